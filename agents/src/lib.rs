@@ -1,0 +1,3 @@
+//! Callers of the service's operations, with no more rights than any other agent.
+
+pub mod synthetic;

@@ -1,0 +1,121 @@
+use std::fmt;
+
+use githost::tree::Change;
+use githost::{Commit, ObjectId, RefName, RepoPath};
+use jiff::Timestamp;
+use notes::Read;
+use serde::{Deserialize, Serialize};
+
+use crate::{AgentName, IntentId, ProposalId, TrunkPoint, text};
+
+/// A change that an agent wants on trunk.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Proposal {
+    pub id: ProposalId,
+    pub at: Timestamp,
+    pub agent: AgentName,
+    /// The ref that holds the head until there is a final verdict.
+    pub workspace: RefName,
+    pub intent: Purpose,
+    pub model: Option<String>,
+    pub not_verified: String,
+    pub patch: Patch,
+}
+
+/// A proposal before the colony has numbered it.
+#[derive(Debug, Clone)]
+pub struct Submission {
+    pub agent: AgentName,
+    pub workspace: RefName,
+    /// The change in its author's words, from which an intent is made.
+    pub title: String,
+    pub why: String,
+    pub model: Option<String>,
+    pub not_verified: String,
+    pub patch: Patch,
+}
+
+/// The intent that a proposal serves.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Purpose {
+    pub id: IntentId,
+    pub title: String,
+    pub why: String,
+}
+
+/// What a head changes, and what it relies on.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Patch {
+    pub head: Dated,
+    /// The head's newest ancestor on trunk.
+    pub base: TrunkPoint,
+    /// That commit's tree, merged with whatever else in the head's history has landed.
+    pub base_tree: ObjectId,
+    /// The commits that have not landed, each after its parents.
+    pub commits: Vec<Dated>,
+    /// From `base_tree` to the head's tree.
+    pub writes: Vec<Change>,
+    pub reads: Vec<Read>,
+    pub edits: Vec<EditId>,
+}
+
+/// A commit and its time. Indexes ordered by these keep what is recent together.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Dated(pub u64, pub ObjectId);
+
+impl From<&Commit> for Dated {
+    fn from(commit: &Commit) -> Self {
+        Self(commit.time(), commit.id)
+    }
+}
+
+/// Names one commit's edit of one file in a way that survives a rebase: its author date, and a
+/// digest of the agent, the path and the changed lines.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EditId(pub u64, pub u64);
+
+/// Where an undecided proposal stands.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Stage {
+    InReview,
+    Waiting(Escalation),
+    /// In a lane, on its way to the trunk writer.
+    Approved(Approval),
+}
+
+/// Why a change waits for a person.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Escalation {
+    Protected(Vec<RepoPath>),
+    /// The policy lands nothing without a second confirmation.
+    Unconfirmed,
+    /// A check could not be carried out, which never counts as passing it.
+    Unchecked(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Approval {
+    /// The policy asks for nobody.
+    Policy,
+    Person {
+        name: AgentName,
+        why: String,
+        /// The protected paths that the person was told about. The approval covers no others.
+        cleared: Vec<RepoPath>,
+    },
+}
+
+impl fmt::Display for Escalation {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Protected(paths) => write!(out, "it changes protected paths: {}", text::listed(paths)),
+            Self::Unconfirmed => out.write_str("this colony's policy needs a person to confirm each change"),
+            Self::Unchecked(cause) => write!(out, "it could not be checked: {cause}"),
+        }
+    }
+}

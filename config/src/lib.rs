@@ -1,0 +1,17 @@
+//! Server settings, colony policy and every limit.
+
+pub mod limits;
+mod path_patterns;
+mod policy;
+mod preset;
+mod settings;
+
+pub use path_patterns::PathPatterns;
+pub use policy::{LanePolicy, MergePolicy, Policy, PolicyChange, ReviewPolicy};
+pub use preset::Preset;
+pub use settings::{Committer, PushLimits, Settings, Storage};
+
+/// A setting that cannot be used. The text names the setting and what would be accepted.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);

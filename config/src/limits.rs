@@ -1,0 +1,82 @@
+//! Fixed bounds. Those that an operator may change are in [`crate::Settings`].
+
+use std::time::Duration;
+
+/// Characters in the name of a colony or an agent.
+pub const NAME_CHARS: usize = 64;
+/// Bytes in the name of a ref.
+pub const REF_NAME_BYTES: usize = 1024;
+/// Bytes in a path inside a repository.
+pub const PATH_BYTES: usize = 4096;
+/// Folders nested inside one another.
+pub const TREE_DEPTH: usize = 256;
+/// Tags that point at tags.
+pub const TAG_DEPTH: usize = 32;
+
+/// Objects in one pushed pack.
+pub const PACK_OBJECTS: u32 = 20_000_000;
+/// Deltas stacked on one another in a pushed pack. Git writes no deeper chain.
+pub const RECEIVED_DELTA_DEPTH: usize = 4095;
+/// Deltas that the server stacks on one another.
+pub const WRITTEN_DELTA_DEPTH: u8 = 50;
+/// Bytes of a pushed pack that stay in memory. A larger one goes to disk as it arrives.
+pub const PACK_BYTES_IN_MEMORY: usize = 1 << 20;
+/// Unpacked bytes of a push that travel in a journal frame. A larger push keeps its own pack.
+pub const JOURNALLED_PUSH_BYTES: usize = 4 << 20;
+/// Bytes of existing packs that one checkpoint merges into its own.
+pub const MERGED_PACK_BYTES: usize = 64 << 20;
+/// Bytes of a git request, not counting its pack.
+pub const GIT_REQUEST_BYTES: usize = 32 << 20;
+/// Bytes of a REST request.
+pub const API_REQUEST_BYTES: usize = 1 << 20;
+
+/// Commits in one proposal.
+pub const PROPOSAL_COMMITS: usize = 10_000;
+/// Files that one proposal writes.
+pub const PROPOSAL_WRITES: usize = 100_000;
+/// Paths that one proposal says it read.
+pub const PROPOSAL_READS: usize = 10_000;
+/// Bytes of one proposal's commit messages together.
+pub const MESSAGE_BYTES: usize = 1 << 20;
+/// Bytes of a model's name, a title, a reason or a statement of what was not verified.
+pub const TEXT_BYTES: usize = 4000;
+/// Bytes of a file that is merged, compared or searched line by line.
+pub const TEXT_FILE_BYTES: usize = 8 << 20;
+/// Pairs of files compared to find the renames in one change.
+pub const RENAME_PAIRS: usize = 250_000;
+/// Renames of one file that an edit follows.
+pub const RENAME_HOPS: usize = 32;
+/// Files that a returned change is told about in detail.
+pub const QUOTED_FILES: usize = 5;
+/// Lines quoted from each of those files.
+pub const QUOTED_LINES: usize = 40;
+/// Characters kept of each quoted line.
+pub const QUOTED_LINE_CHARS: usize = 240;
+/// Patterns in `review.protected_paths`.
+pub const PROTECTED_PATTERNS: usize = 50;
+
+/// Proposals that one cycle of the trunk writer decides.
+pub const CYCLE_PROPOSALS: usize = 256;
+/// Lanes that a batch passes over before it is closed.
+pub const BATCH_SKIPPED_LANES: usize = 32;
+/// Requests queued for one colony. Further callers wait their turn.
+pub const QUEUED_REQUESTS: usize = 1024;
+/// Trunk tips recently served that are offered to a pusher as common history.
+pub const SERVED_TIPS: usize = 32;
+/// Landings shown by `ft status`.
+pub const LATEST_LANDINGS: usize = 10;
+/// Cycles by which a watcher may fall behind before it is told so.
+pub const WATCH_BACKLOG_CYCLES: usize = 1024;
+
+/// How long a push waits for its verdict.
+pub const VERDICT_WAIT: Duration = Duration::from_secs(60);
+/// How long a git client may stay silent. A pre-push hook can run for minutes.
+pub const CLIENT_IDLE: Duration = Duration::from_secs(30 * 60);
+/// How often a waiting client hears that the server is still at work.
+pub const KEEPALIVE: Duration = Duration::from_secs(5);
+/// How long the rest of a refused pack is read, so that its sender gets to see the refusal.
+pub const REFUSAL_DRAIN: Duration = Duration::from_secs(5);
+/// How long a colony whose storage failed rests before it is opened again.
+pub const REOPEN_PAUSE: Duration = Duration::from_secs(1);
+/// How long requests in progress get to finish when the server stops.
+pub const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);

@@ -1,0 +1,173 @@
+//! A colony's policy: a preset, and the keys that its owner has set.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use toml::{Table, Value};
+
+use crate::{Error, PathPatterns, Preset, limits};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    pub preset: Preset,
+    pub review: ReviewPolicy,
+    pub merge: MergePolicy,
+    pub lanes: LanePolicy,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReviewPolicy {
+    /// When off, only protected paths reach a person.
+    pub enabled: bool,
+    /// Paths that change only with a person's approval.
+    pub protected_paths: PathPatterns,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MergePolicy {
+    /// Whether edits to different lines of one file merge.
+    pub text: bool,
+    /// Whether two different insertions at one place both land.
+    pub insertions: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LanePolicy {
+    /// How many leading folders of a path name its region.
+    pub region_depth: u8,
+}
+
+/// What one `ft policy` command asks for.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct PolicyChange {
+    pub preset: Option<Preset>,
+    /// Dotted keys, each with a TOML value or a bare string.
+    pub set: BTreeMap<String, String>,
+    pub protect: Vec<String>,
+    pub unprotect: Vec<String>,
+}
+
+impl Policy {
+    /// This policy with `change` made. A change with any fault changes nothing.
+    pub fn changed(&self, change: &PolicyChange) -> Result<Self, Error> {
+        let mut policy = Self { preset: change.preset.unwrap_or(self.preset), ..self.clone() };
+        for (key, value) in &change.set {
+            policy = policy.with(key, value)?;
+        }
+        let mut protected = policy.review.protected_paths.patterns().to_vec();
+        if let Some(unknown) = change.unprotect.iter().find(|pattern| !protected.contains(pattern)) {
+            return Err(Error(format!("{unknown:?} is not one of the protected patterns, {protected:?}")));
+        }
+        protected.retain(|pattern| !change.unprotect.contains(pattern));
+        for pattern in &change.protect {
+            if !protected.contains(pattern) {
+                protected.push(pattern.clone());
+            }
+        }
+        if protected.len() > limits::PROTECTED_PATTERNS {
+            let limit = limits::PROTECTED_PATTERNS;
+            return Err(Error(format!("a colony protects at most {limit} patterns; use wider globs")));
+        }
+        policy.review.protected_paths = protected.try_into()?;
+        Ok(policy)
+    }
+
+    /// Every key with its value, as `--set` spells them.
+    pub fn keys(&self) -> BTreeMap<String, Value> {
+        let mut keys = BTreeMap::new();
+        for (section, values) in self.table() {
+            if let Value::Table(values) = values {
+                keys.extend(values.into_iter().map(|(key, value)| (format!("{section}.{key}"), value)));
+            }
+        }
+        keys
+    }
+
+    /// Whether a change can land with nobody's approval.
+    pub fn lands_unattended(&self) -> bool {
+        !self.review.enabled || self.preset == Preset::Local
+    }
+
+    pub fn allows_self_approval(&self) -> bool {
+        self.preset != Preset::Production
+    }
+
+    /// One sentence on what lands without a person.
+    pub fn sentence(&self) -> &'static str {
+        if self.lands_unattended() {
+            "A change lands without a person when it passes the deterministic checks and touches no \
+             protected path."
+        } else if self.allows_self_approval() {
+            "Every change waits for a person's approval."
+        } else {
+            "Every change waits for the approval of a person other than its author."
+        }
+    }
+
+    fn with(&self, key: &str, text: &str) -> Result<Self, Error> {
+        let mut table = self.table();
+        let slot = key.split_once('.').and_then(|(section, name)| table.get_mut(section)?.get_mut(name));
+        let Some(slot) = slot else {
+            let known = self.keys().into_keys().collect::<Vec<_>>().join(", ");
+            return Err(Error(format!("{key:?} is not a policy key; the keys are {known}")));
+        };
+        *slot = text.parse().unwrap_or_else(|_| Value::String(text.to_owned()));
+        table.try_into().map_err(|cause: toml::de::Error| Error(format!("{key}: {}", cause.message())))
+    }
+
+    fn table(&self) -> Table {
+        Table::try_from(self).expect("a policy holds only TOML's types")
+    }
+}
+
+impl Default for ReviewPolicy {
+    fn default() -> Self {
+        Self { enabled: true, protected_paths: PathPatterns::default() }
+    }
+}
+
+impl Default for MergePolicy {
+    fn default() -> Self {
+        Self { text: true, insertions: true }
+    }
+}
+
+impl Default for LanePolicy {
+    fn default() -> Self {
+        Self { region_depth: 2 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn set(key: &str, value: &str) -> Result<Policy, Error> {
+        let set = [(key.to_owned(), value.to_owned())].into();
+        Policy::default().changed(&PolicyChange { set, ..PolicyChange::default() })
+    }
+
+    #[test]
+    fn by_default_nothing_lands_without_a_person() {
+        assert!(!Policy::default().lands_unattended());
+        assert!(set("review.enabled", "false").unwrap().lands_unattended());
+    }
+
+    #[test]
+    fn a_mistyped_key_or_value_says_what_is_accepted() {
+        assert!(set("review.enabld", "false").unwrap_err().to_string().contains("review.enabled"));
+        assert!(set("review.enabled", "no").unwrap_err().to_string().contains("expected a boolean"));
+    }
+
+    #[test]
+    fn a_new_preset_keeps_the_protected_paths() {
+        let protected = set("review.protected_paths", "[\"deploy/**\"]").unwrap();
+        let change = PolicyChange { preset: Some(Preset::Local), ..PolicyChange::default() };
+        assert!(protected.changed(&change).unwrap().review.protected_paths.matches(b"deploy/a"));
+    }
+}

@@ -1,0 +1,134 @@
+//! The server's own settings, from `ft serve --config FILE`.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use crate::Error;
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// The data folder. A relative path starts at the settings file.
+    pub data: Option<PathBuf>,
+    pub http: SocketAddr,
+    pub ssh: SocketAddr,
+    pub committer: Committer,
+    pub limits: PushLimits,
+    pub storage: Storage,
+}
+
+/// Who commits, and so signs, every landing.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Committer {
+    pub name: String,
+    pub email: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PushLimits {
+    pub max_pack_bytes: u64,
+    pub max_object_bytes: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Storage {
+    /// Journal size at which a colony takes a checkpoint.
+    pub checkpoint_bytes: u64,
+    /// Memory for decoded git objects, shared by all colonies.
+    pub object_cache_bytes: u64,
+    /// Memory for the indexes, shared by all colonies.
+    pub index_cache_bytes: u64,
+}
+
+impl Settings {
+    pub fn read(file: &Path) -> Result<Self, Error> {
+        let in_file = |cause: &dyn std::fmt::Display| Error(format!("{}: {cause}", file.display()));
+        let text = std::fs::read_to_string(file).map_err(|cause| in_file(&cause))?;
+        let mut settings = Self::parse(&text).map_err(|cause| in_file(&cause))?;
+        settings.data = settings.data.map(|data| file.parent().unwrap_or(file).join(data));
+        Ok(settings)
+    }
+
+    fn parse(text: &str) -> Result<Self, Error> {
+        let settings: Self = toml::from_str(text).map_err(|cause| Error(cause.to_string()))?;
+        settings.committer.check()?;
+        Ok(settings)
+    }
+}
+
+impl Committer {
+    /// Both parts go into commit headers, and the address also into the allowed-signers file.
+    fn check(&self) -> Result<(), Error> {
+        let breaks_header = |c: char| c.is_control() || "<>".contains(c);
+        if self.name.trim().is_empty() || self.name.contains(breaks_header) {
+            return Err(Error("committer.name must be one line of text without < or >".into()));
+        }
+        let in_address = |c: char| c.is_ascii_alphanumeric() || "@.+-_".contains(c);
+        if !self.email.contains('@') || !self.email.chars().all(in_address) {
+            return Err(Error("committer.email must be a plain address, such as trunk@example.com".into()));
+        }
+        Ok(())
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            data: None,
+            http: (Ipv4Addr::LOCALHOST, 7420).into(),
+            ssh: (Ipv4Addr::LOCALHOST, 7422).into(),
+            committer: Committer::default(),
+            limits: PushLimits::default(),
+            storage: Storage::default(),
+        }
+    }
+}
+
+impl Default for Committer {
+    fn default() -> Self {
+        Self { name: "FireTrident".into(), email: "trunk@firetrident.invalid".into() }
+    }
+}
+
+impl Default for PushLimits {
+    fn default() -> Self {
+        Self { max_pack_bytes: 8 << 30, max_object_bytes: 256 << 20 }
+    }
+}
+
+impl Default for Storage {
+    fn default() -> Self {
+        Self { checkpoint_bytes: 32 << 20, object_cache_bytes: 32 << 20, index_cache_bytes: 16 << 20 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mistyped_key_is_named_with_its_line_and_the_right_keys() {
+        let message = Settings::parse("[limits]\nmax_pak_bytes = 1\n").unwrap_err().to_string();
+        for part in ["line 2", "max_pak_bytes", "max_pack_bytes"] {
+            assert!(message.contains(part), "{message}");
+        }
+    }
+
+    #[test]
+    fn a_file_saved_on_windows_reads_like_a_clean_one() {
+        let clean = Settings::parse("http = \"127.0.0.1:80\"\n").unwrap();
+        assert_eq!(Settings::parse("\u{feff}http = \"127.0.0.1:80\"\r\n\r\n").unwrap(), clean);
+        assert_eq!(clean.http.port(), 80);
+    }
+
+    #[test]
+    fn a_committer_cannot_add_a_commit_header() {
+        assert!(Settings::parse("[committer]\nname = \"A\\nparent 1\"\n").is_err());
+        assert!(Settings::parse("[committer]\nemail = \"a@b c\"\n").is_err());
+    }
+}

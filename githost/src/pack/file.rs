@@ -1,0 +1,163 @@
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use bytes::Bytes;
+use config::limits;
+
+use super::{EntryHeader, Form, HASH, HEADER_LEN, delta};
+use crate::store::{CacheKey, CacheSpace, Folder};
+use crate::{Error, Kind, Object, ObjectId, Result};
+
+/// A stored pack and its index.
+pub struct Pack {
+    /// The files' name, without `.pack` or `.idx`.
+    pub name: String,
+    path: PathBuf,
+    data: Bytes,
+    index: gix_pack::index::File<Bytes>,
+    /// Each entry's offset and its position in the index, in the pack's order.
+    by_offset: OnceLock<Vec<(u64, u32)>>,
+    cache: CacheSpace,
+}
+
+/// An entry as a pack holds it, ready to be copied into another.
+pub struct StoredEntry<'a> {
+    pub form: StoredForm,
+    pub size: u64,
+    pub stream: &'a [u8],
+}
+
+#[derive(Clone, Copy)]
+pub enum StoredForm {
+    Whole(Kind),
+    Delta { base: ObjectId },
+}
+
+impl Pack {
+    pub fn open(folder: &Folder, name: &str, cache: CacheSpace) -> Result<Self> {
+        let (pack_name, index_name) = (format!("{name}.pack"), format!("{name}.idx"));
+        let (data, index) = (folder.map(&pack_name)?, folder.map(&index_name)?);
+        let path = folder.path_of(&pack_name);
+        let checksum =
+            data.last_chunk::<{ ObjectId::LEN }>().filter(|_| data.len() >= HEADER_LEN + ObjectId::LEN);
+        let indexed = index.last_chunk::<{ 2 * ObjectId::LEN }>().and_then(|trailer| trailer.first_chunk());
+        if checksum.is_none() || checksum != indexed {
+            return Err(Error::damaged(path, "it does not match its index"));
+        }
+        let index = gix_pack::index::File::from_data(index, folder.path_of(&index_name), HASH)
+            .map_err(|cause| Error::damaged(folder.path_of(&index_name), cause))?;
+        Ok(Self { name: name.to_owned(), path, data, index, by_offset: OnceLock::new(), cache })
+    }
+
+    pub fn len(&self) -> usize {
+        self.data.len()
+    }
+
+    pub fn offset_of(&self, id: ObjectId) -> Option<u64> {
+        let position = self.index.lookup(gix_hash::oid::from_bytes_unchecked(id.as_bytes()))?;
+        Some(self.index.pack_offset_at_index(position))
+    }
+
+    /// Every object and its offset, in the pack's order.
+    pub fn entries(&self) -> impl Iterator<Item = (ObjectId, u64)> {
+        self.by_offset().iter().map(|(offset, position)| (self.id_at(*position), *offset))
+    }
+
+    pub fn kind_at(&self, mut offset: u64) -> Result<Kind> {
+        for _ in 0..=limits::RECEIVED_DELTA_DEPTH {
+            match self.link_at(offset)?.1 {
+                Link::Whole(kind) => return Ok(kind),
+                Link::Delta { base } => offset = base,
+            }
+        }
+        Err(self.damaged_at(offset))
+    }
+
+    pub fn object_at(&self, mut offset: u64) -> Result<Object> {
+        let mut deltas = Vec::new();
+        let mut object = loop {
+            if let Some(object) = self.cache.get(CacheKey::Offset(offset)) {
+                break object;
+            }
+            match self.link_at(offset)? {
+                (header, Link::Whole(kind)) => {
+                    break self.remember(offset, kind, header.inflate(&self.data))?;
+                }
+                (header, Link::Delta { base }) if deltas.len() < self.index.num_objects() as usize => {
+                    deltas.push((std::mem::replace(&mut offset, base), header));
+                }
+                _ => return Err(self.damaged_at(offset)),
+            }
+        };
+        for (offset, header) in deltas.into_iter().rev() {
+            let data = header.inflate(&self.data).and_then(|delta| delta::apply(&object.data, &delta));
+            object = self.remember(offset, object.kind, data)?;
+        }
+        Ok(object)
+    }
+
+    /// The entry at `offset`, checked against the index's checksum of it.
+    pub fn stored_at(&self, offset: u64) -> Result<StoredEntry<'_>> {
+        let (header, link) = self.link_at(offset)?;
+        let by_offset = self.by_offset();
+        let place = |offset| by_offset.binary_search_by_key(&offset, |entry| entry.0).ok();
+        let stored = || {
+            let at = place(offset)?;
+            let end = by_offset.get(at + 1).map_or(self.data.len() - ObjectId::LEN, |next| next.0 as usize);
+            let crc = crc32fast::hash(self.data.get(offset as usize..end)?);
+            self.index.crc32_at_index(by_offset[at].1).filter(|indexed| *indexed == crc)?;
+            let form = match link {
+                Link::Whole(kind) => StoredForm::Whole(kind),
+                Link::Delta { base } => StoredForm::Delta { base: self.id_at(by_offset[place(base)?].1) },
+            };
+            Some(StoredEntry {
+                form,
+                size: header.size,
+                stream: self.data.get(header.data_offset as usize..end)?,
+            })
+        };
+        stored().ok_or_else(|| self.damaged_at(offset))
+    }
+
+    fn link_at(&self, offset: u64) -> Result<(EntryHeader, Link)> {
+        let link = || {
+            let header = EntryHeader::parse(self.data.get(usize::try_from(offset).ok()?..)?, offset)?;
+            let link = match header.form {
+                Form::Whole(kind) => Link::Whole(kind),
+                Form::DeltaOnOffset(base) => Link::Delta { base },
+                Form::DeltaOnId(base) => Link::Delta { base: self.offset_of(base)? },
+            };
+            Some((header, link))
+        };
+        link().ok_or_else(|| self.damaged_at(offset))
+    }
+
+    fn remember(&self, offset: u64, kind: Kind, data: Option<Vec<u8>>) -> Result<Object> {
+        let object = Object { kind, data: data.ok_or_else(|| self.damaged_at(offset))?.into() };
+        self.cache.insert(CacheKey::Offset(offset), &object);
+        Ok(object)
+    }
+
+    fn id_at(&self, position: u32) -> ObjectId {
+        ObjectId::from_bytes(self.index.oid_at_index(position).as_bytes()).expect("the index holds SHA-1 ids")
+    }
+
+    fn by_offset(&self) -> &[(u64, u32)] {
+        self.by_offset.get_or_init(|| {
+            let positions = 0..self.index.num_objects();
+            let mut entries: Vec<_> = positions.map(|at| (self.index.pack_offset_at_index(at), at)).collect();
+            entries.sort_unstable();
+            entries
+        })
+    }
+
+    fn damaged_at(&self, offset: u64) -> Error {
+        Error::damaged(&self.path, format!("the object at byte {offset} cannot be read"))
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Link {
+    Whole(Kind),
+    Delta { base: u64 },
+}

@@ -1,0 +1,72 @@
+use std::sync::Arc;
+
+use crate::wire::Session;
+use crate::{Error, IdSet, Kind, ObjectId, Objects, Result, history};
+
+/// What a client wants, and which commits it has said it shares with the server.
+pub struct Negotiation<S> {
+    pub session: Arc<S>,
+    pub wants: Vec<ObjectId>,
+    pub common: IdSet,
+}
+
+impl<S: Session> Negotiation<S> {
+    /// Refuses a want that the client's refs do not reach, in the same words as one that does not exist.
+    pub fn new(session: Arc<S>, wants: Vec<ObjectId>) -> Result<Self> {
+        let repository = session.repository();
+        let tips: IdSet = session.visible_refs().into_values().collect();
+        let mut unlisted: IdSet = wants.iter().copied().filter(|want| !tips.contains(want)).collect();
+        if !unlisted.is_empty() {
+            // Over HTTP a ref may have moved on since it was listed, so this is an everyday case.
+            let mut commits = Vec::new();
+            for tip in tips {
+                let (_, target) = repository.peel(tip)?;
+                unlisted.swap_remove(&target);
+                commits.extend((repository.kind_of(target)? == Some(Kind::Commit)).then_some(target));
+            }
+            let mut all_are_commits = true;
+            for want in &unlisted {
+                all_are_commits &= repository.kind_of(*want)? == Some(Kind::Commit);
+            }
+            if all_are_commits {
+                history::reaches(repository, &commits, 0, |id| {
+                    unlisted.swap_remove(&id);
+                    unlisted.is_empty()
+                })?;
+            }
+            if let Some(want) = unlisted.first() {
+                return Err(Error::invalid(format!(
+                    "{want} is not in the history of a ref that you can see"
+                )));
+            }
+        }
+        Ok(Self { session, wants, common: IdSet::default() })
+    }
+
+    /// Takes note that the client has `id`, and says whether the server does too.
+    pub fn have(&mut self, id: ObjectId) -> Result<bool> {
+        let is_common = self.session.repository().kind_of(id)? == Some(Kind::Commit);
+        self.common.extend(is_common.then_some(id));
+        Ok(is_common)
+    }
+
+    /// Whether every wanted commit descends from one that the client has, so that more rounds would
+    /// gain little.
+    pub fn is_ready(&self) -> Result<bool> {
+        let repository = self.session.repository();
+        let (mut had, mut oldest) = (self.common.clone(), u64::MAX);
+        for id in &self.common {
+            let commit = repository.commit(*id)?;
+            oldest = oldest.min(commit.time());
+            had.extend(commit.parents);
+        }
+        for want in self.wants.iter().take_while(|_| !had.is_empty()) {
+            let (_, target) = repository.peel(*want)?;
+            let is_commit = repository.kind_of(target)? == Some(Kind::Commit);
+            if is_commit && !history::reaches(repository, &[target], oldest, |id| had.contains(&id))? {
+                return Ok(false);
+            }
+        }
+        Ok(!had.is_empty())
+    }
+}

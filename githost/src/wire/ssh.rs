@@ -1,0 +1,197 @@
+//! Git over SSH, at `ssh://git@host:port/<name>.git`. There is no shell.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use config::limits;
+use futures_util::stream;
+use russh::keys::{PrivateKey, PublicKey};
+use russh::server::{self, Auth, ChannelOpenHandle, Msg, PublicKeyOffer, VerifiedPublicKey};
+use russh::{Channel, ChannelId, ChannelMsg, ChannelReadHalf, ChannelWriteHalf, MethodKind};
+use tokio::net::TcpListener;
+use tokio::sync::mpsc;
+
+use super::advertise::advertise;
+use super::pkt::Packets;
+use super::{Conversation, Credential, Direction, Hooks, Input, Output, Version};
+
+/// Accepts connections until it is dropped.
+pub async fn serve<H: Hooks>(listener: TcpListener, host_key: PrivateKey, hooks: H) {
+    let mut config = server::Config::default();
+    config.keys = vec![host_key];
+    config.methods = [MethodKind::PublicKey].as_slice().into();
+    // Only keys are accepted, and those cannot be guessed, so a delay would protect nothing.
+    config.auth_rejection_time = Duration::ZERO;
+    config.auth_rejection_time_initial = Some(Duration::ZERO);
+    config.inactivity_timeout = Some(limits::CLIENT_IDLE);
+    let config = Arc::new(config);
+    loop {
+        let socket = match listener.accept().await {
+            Ok((socket, _)) => socket,
+            Err(error) => {
+                tracing::warn!("cannot accept an SSH connection: {error}");
+                tokio::time::sleep(limits::REOPEN_PAUSE).await;
+                continue;
+            }
+        };
+        let config = config.clone();
+        let connection =
+            Connection { hooks: hooks.clone(), credential: Credential::None, opened: HashMap::new() };
+        tokio::spawn(async move {
+            socket.set_nodelay(true)?;
+            server::run_stream(config, socket, connection).await?.await
+        });
+    }
+}
+
+struct Connection<H> {
+    hooks: H,
+    credential: Credential,
+    /// Channels that have yet to name a command, each with the protocol it has asked for.
+    opened: HashMap<ChannelId, (Channel<Msg>, String)>,
+}
+
+impl<H: Hooks> Connection<H> {
+    fn judge(&self, key: &PublicKey) -> Auth {
+        if self.hooks.knows_key(key) { Auth::Accept } else { Auth::reject() }
+    }
+
+    fn start(
+        &mut self,
+        id: ChannelId,
+        command: &[u8],
+        session: &mut server::Session,
+    ) -> Result<(), russh::Error> {
+        let Some((channel, protocol)) = self.opened.remove(&id) else { return session.channel_failure(id) };
+        let command = String::from_utf8_lossy(command).into_owned();
+        let (hooks, credential) = (self.hooks.clone(), self.credential.clone());
+        tokio::spawn(async move {
+            let (reader, writer) = channel.split();
+            let succeeded = match execute(&hooks, credential, &command, &protocol, read(reader), &writer)
+                .await
+            {
+                Ok(succeeded) => succeeded,
+                Err(message) => {
+                    writer.extended_data(1, format!("ft: {message}\n").as_bytes()).await.map(|()| false)?
+                }
+            };
+            writer.exit_status(u32::from(!succeeded)).await?;
+            writer.eof().await?;
+            writer.close().await
+        });
+        session.channel_success(id)
+    }
+}
+
+impl<H: Hooks> server::Handler for Connection<H> {
+    type Error = russh::Error;
+
+    async fn auth_publickey_offered(
+        &mut self,
+        _: &str,
+        offer: PublicKeyOffer<'_>,
+    ) -> Result<Auth, Self::Error> {
+        Ok(self.judge(offer.public_key))
+    }
+
+    async fn auth_publickey(&mut self, _: &str, key: VerifiedPublicKey<'_>) -> Result<Auth, Self::Error> {
+        self.credential = Credential::Key(Box::new(key.public_key.clone()));
+        Ok(self.judge(key.public_key))
+    }
+
+    async fn channel_open_session(
+        &mut self,
+        channel: Channel<Msg>,
+        reply: ChannelOpenHandle,
+        _: &mut server::Session,
+    ) -> Result<(), Self::Error> {
+        self.opened.insert(channel.id(), (channel, String::new()));
+        reply.accept().await;
+        Ok(())
+    }
+
+    async fn channel_close(&mut self, id: ChannelId, _: &mut server::Session) -> Result<(), Self::Error> {
+        self.opened.remove(&id);
+        Ok(())
+    }
+
+    async fn env_request(
+        &mut self,
+        id: ChannelId,
+        name: &str,
+        value: &str,
+        session: &mut server::Session,
+    ) -> Result<(), Self::Error> {
+        if let ("GIT_PROTOCOL", Some((_, protocol))) = (name, self.opened.get_mut(&id)) {
+            value.clone_into(protocol);
+        }
+        session.channel_success(id)
+    }
+
+    async fn shell_request(
+        &mut self,
+        id: ChannelId,
+        session: &mut server::Session,
+    ) -> Result<(), Self::Error> {
+        self.start(id, b"", session)
+    }
+
+    async fn exec_request(
+        &mut self,
+        id: ChannelId,
+        command: &[u8],
+        session: &mut server::Session,
+    ) -> Result<(), Self::Error> {
+        self.start(id, command, session)
+    }
+}
+
+/// Runs a command such as `git-upload-pack '/demo.git'`. An error is for the user's terminal.
+async fn execute<H: Hooks>(
+    hooks: &H,
+    credential: Credential,
+    command: &str,
+    protocol: &str,
+    input: Input,
+    writer: &ChannelWriteHalf<Msg>,
+) -> Result<bool, String> {
+    let (service, path) = command.split_once(' ').unwrap_or_default();
+    let direction = Direction::from_service(service)
+        .ok_or("your key is accepted, but this server offers only git, not a shell")?;
+    let path = path.trim_matches('\'').trim_matches('/');
+    let name = path.strip_suffix(".git").unwrap_or(path);
+    let session =
+        hooks.open(name, credential, direction).await.map_err(|denied| denied.message().to_owned())?;
+
+    let version = Version::choose(direction, protocol);
+    let mut advertisement = Packets::default();
+    advertise(&session, direction, version, &mut advertisement).map_err(|error| error.report())?;
+    let (output, mut chunks) = Output::channel();
+    let conversation = Conversation { session: Arc::new(session), input, output, is_stateless: false };
+    let write = async move {
+        writer.data_bytes(advertisement.0).await?;
+        while let Some(chunk) = chunks.recv().await {
+            writer.data_bytes(chunk).await?;
+        }
+        Ok::<_, russh::Error>(())
+    };
+    let (succeeded, written) = tokio::join!(conversation.run(direction, version), write);
+    Ok(succeeded && written.is_ok())
+}
+
+/// A channel must be drained even while nobody wants its data, or the whole connection stalls.
+fn read(mut reader: ChannelReadHalf) -> Input {
+    let (sender, mut receiver) = mpsc::channel(8);
+    tokio::spawn(async move {
+        let mut sender = Some(sender);
+        while let Some(message) = reader.wait().await {
+            match (message, &sender) {
+                (ChannelMsg::Data { data }, Some(sender)) => drop(sender.send(Ok(data)).await),
+                (ChannelMsg::Eof, _) => sender = None,
+                _ => {}
+            }
+        }
+    });
+    Input::new(stream::poll_fn(move |context| receiver.poll_recv(context)))
+}

@@ -1,0 +1,100 @@
+//! What an agent says about its push, in push options or in trailers.
+
+use colony::{IntentId, text};
+use githost::{Error, ObjectId, RepoPath, Result};
+
+use crate::message;
+
+const ACCEPTED: &str =
+    "intent=ID, read=PATH, read=PATH@BLOB, model=NAME, not-verified=TEXT, draft and no-wait";
+/// Trailers that the host writes. They come back on a commit that was picked from trunk.
+const WRITTEN_BY_HOST: [&str; 4] = ["proposal", "agent", "head", "note"];
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Options {
+    pub intent: Option<IntentId>,
+    pub reads: Vec<DeclaredRead>,
+    pub model: Option<String>,
+    pub not_verified: Vec<String>,
+    pub is_draft: bool,
+    pub does_not_wait: bool,
+    /// `FT-` trailers that mean nothing, which the agent should hear about.
+    pub unknown_trailers: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct DeclaredRead {
+    pub path: RepoPath,
+    /// What was read there, with the null id for nothing. If not given, what the base has.
+    pub version: Option<ObjectId>,
+}
+
+impl Options {
+    pub fn parse(push_options: &[String]) -> Result<Self> {
+        let mut options = Self::default();
+        for option in push_options {
+            let (key, value) = option.split_once('=').unwrap_or((option, ""));
+            if !options.set(key, value)? {
+                let key = text::line(key);
+                return Err(Error::Invalid(format!(
+                    "{key:?} is not a push option; the options are {ACCEPTED}"
+                )));
+            }
+        }
+        Ok(options)
+    }
+
+    /// Adds the trailers of one commit. They yield to push options, and flags count only on the head.
+    pub(super) fn read_trailers(&mut self, message: &[u8], is_head: bool) -> Result<()> {
+        let is_from_trunk = notes::seal_of(message).is_some();
+        for (key, value) in message::host_trailers(message) {
+            let is_passed_over = match key.as_str() {
+                "intent" => is_from_trunk || self.intent.is_some(),
+                "model" => self.model.is_some(),
+                "draft" | "no-wait" => !is_head,
+                other => WRITTEN_BY_HOST.contains(&other),
+            };
+            if !is_passed_over && !self.set(&key, &value)? {
+                self.unknown_trailers.push(format!("FT-{key}"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Says whether `key` is an option.
+    fn set(&mut self, key: &str, value: &str) -> Result<bool> {
+        let invalid = |cause: &dyn std::fmt::Display| Error::Invalid(format!("the option {key}: {cause}"));
+        let flag = || match value {
+            "" | "true" | "yes" => Ok(true),
+            "false" | "no" => Ok(false),
+            _ => Err(invalid(&"it takes no value, true or false")),
+        };
+        match key {
+            "draft" => self.is_draft = flag()?,
+            "no-wait" => self.does_not_wait = flag()?,
+            "intent" | "read" | "model" | "not-verified" if value.trim().is_empty() => {
+                return Err(invalid(&"it needs a value"));
+            }
+            "intent" => self.intent = Some(value.parse().map_err(|cause| invalid(&cause))?),
+            "read" => self.reads.push(DeclaredRead::parse(value).map_err(|cause| invalid(&cause))?),
+            "model" => self.model = Some(text::line(value)),
+            "not-verified" => self.not_verified.push(text::line(value)),
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+}
+
+impl DeclaredRead {
+    fn parse(text: &str) -> Result<Self> {
+        /// The fewest digits to which git abbreviates an id.
+        const ABBREVIATED: usize = 7;
+        let is_id =
+            |suffix: &str| suffix.len() >= ABBREVIATED && suffix.bytes().all(|byte| byte.is_ascii_hexdigit());
+        // Taking a short id for part of the path would guard a file that does not exist.
+        match text.rsplit_once('@').filter(|(_, suffix)| is_id(suffix)) {
+            Some((path, id)) => Ok(Self { path: RepoPath::parse(path)?, version: Some(id.parse()?) }),
+            None => Ok(Self { path: RepoPath::parse(text)?, version: None }),
+        }
+    }
+}

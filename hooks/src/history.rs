@@ -1,0 +1,26 @@
+use colony::{Dated, EditId, Outcome};
+use githost::{RepoPath, Result};
+
+/// What a colony remembers of decided proposals. Each answer costs one look-up in an index.
+pub trait History: Sync {
+    /// How many landings led up to `commit`, if it is on trunk.
+    fn position_of(&self, commit: Dated) -> Result<Option<u64>>;
+
+    /// The last proposal of `head` that landed, closed or was rejected.
+    fn settled(&self, head: Dated) -> Result<Option<Outcome>>;
+
+    /// The landings that changed the file at `path`, newest first.
+    fn landings_on(&self, path: &RepoPath) -> Box<dyn Iterator<Item = Result<Outcome>> + '_>;
+
+    /// The last landing that brought this edit.
+    fn landing_of(&self, edit: EditId) -> Result<Option<Outcome>>;
+
+    fn last_landing_on(&self, path: &RepoPath) -> Result<Option<Outcome>> {
+        self.landings_on(path).next().transpose()
+    }
+
+    /// The proposal of `head` whose content trunk took in, if there is one.
+    fn absorbed(&self, head: Dated) -> Result<Option<Outcome>> {
+        Ok(self.settled(head)?.filter(|outcome| outcome.verdict.is_absorbed()))
+    }
+}

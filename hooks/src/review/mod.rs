@@ -1,0 +1,58 @@
+//! Review: whether a change may land, or must wait for a person.
+
+use colony::{Approval, Escalation, Proposal};
+use config::Policy;
+use githost::tree::Change;
+
+use crate::lanes::Plan;
+
+/// A change that may land. Only [`confirm`] makes one, and the trunk writer takes nothing else.
+pub struct Approved<'a> {
+    pub(crate) proposal: &'a Proposal,
+    pub(crate) approval: &'a Approval,
+    pub(crate) policy: &'a Policy,
+    pub(crate) plan: Plan,
+}
+
+/// The first look at a proposal, before it joins a lane.
+pub fn review(policy: &Policy, proposal: &Proposal) -> Result<Approval, Escalation> {
+    check(policy, proposal, &Approval::Policy, &proposal.patch.writes).map(|()| Approval::Policy)
+}
+
+/// Holds an approval against the present policy, and against what would really land: an edit can
+/// follow a rename into a protected folder.
+pub fn confirm<'a>(
+    policy: &'a Policy,
+    proposal: &'a Proposal,
+    approval: &'a Approval,
+    plan: Plan,
+) -> Result<Approved<'a>, Escalation> {
+    check(policy, proposal, approval, &plan.writes).map(|()| Approved { proposal, approval, policy, plan })
+}
+
+fn check(
+    policy: &Policy,
+    proposal: &Proposal,
+    approval: &Approval,
+    writes: &[Change],
+) -> Result<(), Escalation> {
+    let cleared = match approval {
+        Approval::Person { name, cleared, .. }
+            if policy.allows_self_approval() || *name != proposal.agent =>
+        {
+            Some(cleared)
+        }
+        _ => None,
+    };
+    let protected = writes
+        .iter()
+        .map(|write| &write.path)
+        .filter(|path| policy.review.protected_paths.matches(path.as_bytes()));
+    if protected.clone().any(|path| cleared.is_none_or(|cleared| cleared.binary_search(path).is_err())) {
+        Err(Escalation::Protected(protected.cloned().collect()))
+    } else if cleared.is_some() || policy.lands_unattended() {
+        Ok(())
+    } else {
+        Err(Escalation::Unconfirmed)
+    }
+}

@@ -1,0 +1,51 @@
+//! Files as lines: comparing, merging and showing them.
+
+mod merge;
+mod unified;
+
+use std::ops::Range;
+
+use bstr::ByteSlice;
+use bytes::Bytes;
+use config::limits;
+use githost::{Entry, Objects, Result};
+use gix_imara_diff::{Algorithm, Diff, InternedInput};
+pub use merge::{Clash, Merged, OnClash, merge};
+pub use unified::unified;
+
+/// The content of a regular file that can be treated line by line. A missing file is empty.
+pub(crate) fn content(objects: &dyn Objects, entry: Option<Entry>) -> Result<Option<Bytes>> {
+    /// How far into a file git looks for a NUL.
+    const SNIFFED_BYTES: usize = 8000;
+    let data = match entry {
+        None => Bytes::new(),
+        Some(entry) if entry.is_file() => objects.blob(entry.id)?,
+        Some(_) => return Ok(None),
+    };
+    let is_text =
+        data.len() <= limits::TEXT_FILE_BYTES && !data[..data.len().min(SNIFFED_BYTES)].contains(&0);
+    Ok(is_text.then_some(data))
+}
+
+/// The lines of `text`, with their endings.
+pub(crate) fn lines(text: &[u8]) -> Vec<&[u8]> {
+    text.lines_with_terminator().collect()
+}
+
+/// Lines of one version, and the lines that replace them in another.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Hunk {
+    pub before: Range<usize>,
+    pub after: Range<usize>,
+}
+
+pub(crate) fn hunks(before: &[&[u8]], after: &[&[u8]]) -> Vec<Hunk> {
+    let mut input = InternedInput::default();
+    input.reserve(before.len() as u32, after.len() as u32);
+    input.update_before(before.iter().copied());
+    input.update_after(after.iter().copied());
+    let mut diff = Diff::compute(Algorithm::Myers, &input);
+    diff.postprocess_no_heuristic(&input);
+    let widen = |range: Range<u32>| range.start as usize..range.end as usize;
+    diff.hunks().map(|hunk| Hunk { before: widen(hunk.before), after: widen(hunk.after) }).collect()
+}

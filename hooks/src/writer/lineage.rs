@@ -1,0 +1,78 @@
+//! The note and the message of a landing, made from the colony's own record.
+
+use colony::{Approval, Proposal};
+use githost::tree::Change;
+use githost::{Commit, Mode};
+use jiff::Timestamp;
+use notes::{Decision, ModelKnown, Note};
+
+use crate::message::{self, Squashed};
+use crate::review::Approved;
+
+/// What every landing has passed.
+const CHECKS: [&str; 4] = ["innate", "read_set", "protected_paths", "path_collisions"];
+
+pub fn note(approved: &Approved<'_>, now: Timestamp) -> Note {
+    let Approved { proposal, approval, policy, plan } = approved;
+    let Proposal { intent, patch, .. } = proposal;
+    let (layer, by, why) = match approval {
+        Approval::Person { name, why, .. } => ("person", Some(name.to_string()), why.clone()),
+        Approval::Policy if policy.review.enabled => ("policy", None, format!("preset {}", policy.preset)),
+        Approval::Policy => ("policy", None, "review is off".to_owned()),
+    };
+    Note {
+        version: Note::VERSION,
+        proposal_id: proposal.id.to_string(),
+        base: patch.base.commit,
+        head: patch.head.1,
+        landed_at: now,
+        intent: notes::Intent {
+            id: intent.id.to_string(),
+            title: intent.title.clone(),
+            why: intent.why.clone(),
+        },
+        agent: notes::Agent {
+            name: proposal.agent.to_string(),
+            model: proposal.model.clone(),
+            model_known: if proposal.model.is_some() { ModelKnown::Declared } else { ModelKnown::Unknown },
+        },
+        reads: patch.reads.clone(),
+        writes: plan.writes.iter().map(write).collect(),
+        merges: plan.merges.clone(),
+        checks: CHECKS.map(String::from).into(),
+        decisions: vec![Decision { layer: layer.into(), outcome: "approved".into(), by, why }],
+        confirmed_by: layer.into(),
+        not_verified: proposal.not_verified.clone(),
+    }
+}
+
+fn write(Change { path, before, after }: &Change) -> notes::Write {
+    let is_plain = [before, after].into_iter().flatten().all(|entry| entry.mode == Mode::File);
+    notes::Write {
+        path: path.clone(),
+        before: before.map(|entry| entry.id),
+        after: after.map(|entry| entry.id),
+        mode: after.map(|entry| entry.mode).filter(|_| !is_plain),
+    }
+}
+
+/// The agent's messages, then the host's trailers, ending in the seal of `note`.
+pub fn message(approved: &Approved<'_>, commits: &[Commit], author: &[u8], note: &[u8]) -> Vec<u8> {
+    let Proposal { id, intent, agent, patch, .. } = approved.proposal;
+    let mut message = Squashed::new(message::authored(commits).map(Commit::message));
+    message.add_trailer(format!("FT-Proposal: {id}"));
+    message.add_trailer(format!("FT-Intent: {}", intent.id));
+    message.add_trailer(format!("FT-Agent: {agent}"));
+    message.add_trailer(format!("{}: {}", notes::HEAD_TRAILER, patch.head.1));
+    for person in
+        message::authored(commits).map(|commit| commit.author().person()).filter(|person| *person != author)
+    {
+        message.add_trailer([b"Co-authored-by: ", person].concat());
+    }
+    message.add_trailer(format!("Co-authored-by: {agent} <{agent}@agents.firetrident.invalid>"));
+    if let Approval::Person { name, .. } = approved.approval {
+        message.add_trailer(format!("Approved-by: {name}"));
+    }
+    message.add_trailer(format!("{}: {}", notes::SEAL_TRAILER, notes::seal(note)));
+    message.to_bytes()
+}

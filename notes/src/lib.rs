@@ -1,0 +1,23 @@
+//! The lineage of a landing: its note, the seal that binds the note to the commit, and the
+//! signature over both. Works on any store of git objects.
+
+mod note;
+mod seal;
+mod signature;
+pub mod tree;
+mod verify;
+
+pub use note::{Agent, Decision, Intent, Known, Merge, MergeRule, ModelKnown, Note, Read, Write};
+pub use seal::{SEAL_TRAILER, seal, seal_of};
+pub use signature::{BadSigners, Signer, Signers};
+pub use verify::{Fault, Finding, Verification, verify};
+
+/// The ref that holds the notes.
+pub const NOTES_REF: &str = "refs/notes/firetrident";
+
+pub fn notes_ref() -> githost::RefName {
+    githost::RefName::parse(NOTES_REF).expect("this is a valid name")
+}
+
+/// The trailer that names the commit which was pushed.
+pub const HEAD_TRAILER: &str = "FT-Head";

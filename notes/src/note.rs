@@ -1,0 +1,129 @@
+use githost::{Mode, ObjectId, RepoPath};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+/// Why a commit is on trunk, written by the trunk writer from the colony's own record.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Note {
+    pub version: u32,
+    pub proposal_id: String,
+    /// The trunk commit that the change was made from.
+    pub base: ObjectId,
+    /// The commit that was proposed.
+    pub head: ObjectId,
+    pub landed_at: Timestamp,
+    pub intent: Intent,
+    pub agent: Agent,
+    pub reads: Vec<Read>,
+    pub writes: Vec<Write>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub merges: Vec<Merge>,
+    /// The checks that the change passed.
+    pub checks: Vec<String>,
+    pub decisions: Vec<Decision>,
+    pub confirmed_by: String,
+    pub not_verified: String,
+}
+
+impl Note {
+    pub const VERSION: u32 = 1;
+
+    /// One line of JSON.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(1024);
+        serde_json::to_writer(&mut bytes, self).expect("a note always encodes");
+        bytes.push(b'\n');
+        bytes
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Intent {
+    pub id: String,
+    pub title: String,
+    pub why: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Agent {
+    pub name: String,
+    pub model: Option<String>,
+    pub model_known: ModelKnown,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ModelKnown {
+    /// The agent named it.
+    Declared,
+    Unknown,
+}
+
+/// Something that a change relied on.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Read {
+    pub path: RepoPath,
+    /// A file's blob, a listed folder's tree, or nothing for a path found missing.
+    pub blob: Option<ObjectId>,
+    pub known: Known,
+}
+
+/// How the host came to know of a read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Known {
+    /// The agent said so.
+    Declared,
+}
+
+/// A file in which the landed commit differs from its parent.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Write {
+    pub path: RepoPath,
+    pub before: Option<ObjectId>,
+    pub after: Option<ObjectId>,
+    /// What the file has become, unless it is and was a plain one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
+}
+
+/// A file that did not land as proposed, because trunk had changed it too.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Merge {
+    pub path: RepoPath,
+    pub rule: MergeRule,
+    /// The file's path at the base, if either side renamed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<RepoPath>,
+    /// The version that the change was made from, and the one that it proposed.
+    pub base: Option<ObjectId>,
+    pub proposed: Option<ObjectId>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MergeRule {
+    /// Trunk had already made this very file, deletion or pointer.
+    AlreadyOnTrunk,
+    /// At most one side changed the content; the other changed the path or the mode.
+    OneSided,
+    /// The sides edited different lines.
+    Text,
+    /// Both inserted lines at one place. Trunk's come first.
+    Insertions,
+    /// `.gitattributes` says `merge=union`.
+    Union,
+}
+
+/// One step of review.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Decision {
+    /// `policy` or `person`.
+    pub layer: String,
+    pub outcome: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    pub why: String,
+}

@@ -1,0 +1,111 @@
+//! The colonies of a data folder, each loaded on first use and again after its storage has failed.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use colony::{ColonyName, Problem};
+use config::{Settings, limits};
+use githost::store::{Folder, ObjectCache, Store};
+use parking_lot::{Mutex, RwLock};
+
+use crate::Indexes;
+use crate::engine::Engine;
+use crate::keys::Keys;
+use crate::runner::{self, Runner};
+
+pub struct Colonies {
+    folder: Folder,
+    settings: Settings,
+    keys: Arc<Keys>,
+    cache: ObjectCache,
+    indexes: Indexes,
+    slots: RwLock<BTreeMap<ColonyName, Arc<Slot>>>,
+    is_stopping: AtomicBool,
+}
+
+#[derive(Default)]
+struct Slot {
+    runner: RwLock<Option<Arc<Runner>>>,
+    /// Held while loading, so that a folder never has two engines.
+    loading: Mutex<()>,
+}
+
+impl Colonies {
+    pub fn open(data: &Folder, settings: &Settings, keys: Arc<Keys>) -> githost::Result<Self> {
+        let folder = data.subfolder("colonies")?;
+        let names = folder.list()?.into_iter().filter_map(|name| name.parse().ok());
+        Ok(Self {
+            slots: RwLock::new(names.map(|name| (name, Arc::default())).collect()),
+            folder,
+            settings: settings.clone(),
+            keys,
+            cache: ObjectCache::new(settings.storage.object_cache_bytes),
+            indexes: Indexes::new(data.subfolder("index")?, settings.storage.index_cache_bytes),
+            is_stopping: AtomicBool::new(false),
+        })
+    }
+
+    /// Makes room for a colony, and says whether the name was free.
+    pub fn reserve(&self, name: &ColonyName) -> bool {
+        let mut slots = self.slots.write();
+        !slots.contains_key(name) && slots.insert(name.clone(), Arc::default()).is_none()
+    }
+
+    /// The colony as last loaded, running or not, without touching the disk.
+    pub fn loaded(&self, name: &ColonyName) -> Option<Arc<Runner>> {
+        self.slots.read().get(name)?.runner.read().clone()
+    }
+
+    /// The running colony. Blocks while it loads.
+    pub fn load(&self, name: &ColonyName) -> Result<Arc<Runner>, Problem> {
+        let slot = self.slots.read().get(name).cloned();
+        let slot = slot.ok_or_else(|| {
+            Problem::not_found(format!("there is no colony called {name}"))
+                .then("create it with `ft new` or `ft import`")
+        })?;
+        let _loading = slot.loading.lock();
+        if self.is_stopping.load(Ordering::SeqCst) {
+            return Err(runner::stopped());
+        }
+        let previous = slot.runner.read().clone();
+        match previous {
+            Some(runner) if runner.is_running() => return Ok(runner),
+            Some(runner) => {
+                if let Err((_, since)) = runner.stop() {
+                    std::thread::sleep(limits::REOPEN_PAUSE.saturating_sub(since.elapsed()));
+                }
+            }
+            None => {}
+        }
+        let runner = Arc::new(self.start(name)?);
+        *slot.runner.write() = Some(runner.clone());
+        Ok(runner)
+    }
+
+    /// Stops them all, even if some fail to.
+    pub fn stop(&self) -> Result<(), Problem> {
+        self.is_stopping.store(true, Ordering::SeqCst);
+        let slots = self.slots.read().clone();
+        let results: Vec<_> = slots.iter().map(|(name, slot)| self.stop_one(name, slot)).collect();
+        self.indexes.close()?;
+        results.into_iter().collect()
+    }
+
+    fn stop_one(&self, name: &ColonyName, slot: &Slot) -> Result<(), Problem> {
+        let _loading = slot.loading.lock();
+        let was_stopped = slot.runner.read().clone().is_some_and(|runner| runner.stop().is_ok());
+        // After a crash or a failure, what landed last is only in the journal.
+        if !was_stopped && Store::awaits_checkpoint(&self.folder.subfolder(name.as_str())?)? {
+            self.start(name)?.stop().map_err(|(problem, _)| problem)?;
+        }
+        Ok(())
+    }
+
+    fn start(&self, name: &ColonyName) -> Result<Runner, Problem> {
+        let engine =
+            Engine::open(self.folder.subfolder(name.as_str())?, &self.cache, self.indexes.of(name)?)?;
+        Runner::start(engine, &self.settings, self.keys.clone())
+            .map_err(|cause| Problem::server(format!("cannot start {name}: {cause}")))
+    }
+}

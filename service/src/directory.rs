@@ -1,0 +1,184 @@
+//! Who may enter which colony, and which keys have signed landings. Kept in a journal of its own.
+
+use std::collections::{BTreeMap, HashMap};
+
+use colony::{AgentName, Caller, ColonyName, Problem};
+use githost::store::{FileJournal, Folder, Journal};
+use githost::{Error, Result};
+use jiff::Timestamp;
+use parking_lot::{Mutex, RwLock};
+use serde::{Deserialize, Serialize};
+use ssh_key::{HashAlg, PublicKey};
+
+pub struct Directory {
+    folder: Folder,
+    /// The journal and its next sequence number; `None` after a failed write.
+    journal: Mutex<Option<(FileJournal, u64)>>,
+    state: RwLock<State>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CredentialKind {
+    Token,
+    Key,
+}
+
+/// A token or an SSH key, and what it opens.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Grant {
+    pub kind: CredentialKind,
+    /// A token's digest, or a key's fingerprint.
+    pub id: String,
+    pub colony: ColonyName,
+    pub caller: Caller,
+    pub at: Timestamp,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Entry {
+    Granted(Grant),
+    Revoked { kind: CredentialKind, colony: ColonyName, name: AgentName, at: Timestamp },
+    Signer { key: String, at: Timestamp },
+}
+
+#[derive(Default)]
+struct State {
+    by_id: HashMap<String, Vec<Grant>>,
+    by_holder: BTreeMap<ColonyName, BTreeMap<AgentName, Vec<Grant>>>,
+    /// Oldest first.
+    signers: Vec<(PublicKey, Timestamp)>,
+}
+
+impl Directory {
+    pub fn open(folder: Folder) -> Result<Self> {
+        let (journal, state) = load(&folder)?;
+        Ok(Self { folder, journal: Mutex::new(Some(journal)), state: RwLock::new(state) })
+    }
+
+    /// What the credential with this digest or fingerprint opens.
+    pub fn grants_of(&self, id: &str) -> Vec<Grant> {
+        self.state.read().by_id.get(id).cloned().unwrap_or_default()
+    }
+
+    pub fn grants_in(&self, colony: &ColonyName, kind: CredentialKind) -> Vec<Grant> {
+        let state = self.state.read();
+        let grants = state.by_holder.get(colony).into_iter().flat_map(BTreeMap::values).flatten();
+        grants.filter(|grant| grant.kind == kind).cloned().collect()
+    }
+
+    pub fn signers(&self) -> Vec<(PublicKey, Timestamp)> {
+        self.state.read().signers.clone()
+    }
+
+    pub fn grant(&self, grant: Grant) -> Result<(), Problem> {
+        self.append(|state| {
+            let Grant { kind, colony, caller, id, .. } = &grant;
+            if caller.name == AgentName::admin() {
+                return Err(Problem::validation("the name admin belongs to the server's admin token")
+                    .then("choose another"));
+            }
+            if *kind == CredentialKind::Token
+                && state.held(colony, &caller.name).any(|held| held.kind == *kind)
+            {
+                return Err(Problem::conflict(format!("{} already has a token", caller.name))
+                    .then("choose another name, or revoke that token first"));
+            }
+            if let Some(held) = state.by_id.get(id).into_iter().flatten().find(|held| held.colony == *colony)
+            {
+                return Err(Problem::conflict(format!("that key is already {}'s", held.caller.name))
+                    .then("remove it first to change its name or role"));
+            }
+            Ok(Some(Entry::Granted(grant)))
+        })
+    }
+
+    pub fn revoke(&self, colony: &ColonyName, kind: CredentialKind, name: &AgentName) -> Result<(), Problem> {
+        self.append(|state| {
+            if !state.held(colony, name).any(|held| held.kind == kind) {
+                let what = if kind == CredentialKind::Token { "token" } else { "key" };
+                return Err(Problem::not_found(format!("{name} has no {what} for {colony}"))
+                    .then(format!("see `ft {what} list {colony}`")));
+            }
+            Ok(Some(Entry::Revoked {
+                kind,
+                colony: colony.clone(),
+                name: name.clone(),
+                at: Timestamp::now(),
+            }))
+        })
+    }
+
+    /// Adds `key` to those that verify landings, unless it is there.
+    pub fn publish_signer(&self, key: &PublicKey) -> Result<()> {
+        self.append(|state| {
+            let is_known = state.signers.iter().any(|(known, _)| known.key_data() == key.key_data());
+            Ok((!is_known).then(|| Entry::Signer { key: key.to_string(), at: Timestamp::now() }))
+        })
+    }
+
+    /// Makes the entry that `decide` returns durable, and only then takes it in.
+    fn append<E: From<Error>>(
+        &self,
+        decide: impl FnOnce(&State) -> Result<Option<Entry>, E>,
+    ) -> Result<(), E> {
+        let mut slot = self.journal.lock();
+        if slot.is_none() {
+            let (journal, state) = load(&self.folder)?;
+            (*slot, *self.state.write()) = (Some(journal), state);
+        }
+        let entry = decide(&self.state.read())?;
+        if let Some(entry) = entry
+            && let Some((mut journal, sequence)) = slot.take()
+        {
+            journal.append(sequence, &serde_json::to_vec(&entry).expect("an entry always encodes"))?;
+            *slot = Some((journal, sequence + 1));
+            self.state.write().apply(entry);
+        }
+        Ok(())
+    }
+}
+
+pub fn fingerprint(key: &PublicKey) -> String {
+    key.fingerprint(HashAlg::Sha256).to_string()
+}
+
+fn load(folder: &Folder) -> Result<((FileJournal, u64), State)> {
+    let (journal, frames) = FileJournal::open(folder.clone(), 0)?;
+    let mut state = State::default();
+    for frame in &frames {
+        state
+            .apply(serde_json::from_slice(frame).map_err(|cause| Error::damaged(folder.path_of(""), cause))?);
+    }
+    Ok(((journal, frames.len() as u64), state))
+}
+
+impl State {
+    fn held(&self, colony: &ColonyName, name: &AgentName) -> impl Iterator<Item = &Grant> {
+        self.by_holder.get(colony).and_then(|holders| holders.get(name)).into_iter().flatten()
+    }
+
+    fn apply(&mut self, entry: Entry) {
+        match entry {
+            Entry::Granted(grant) => {
+                self.by_id.entry(grant.id.clone()).or_default().push(grant.clone());
+                self.by_holder
+                    .entry(grant.colony.clone())
+                    .or_default()
+                    .entry(grant.caller.name.clone())
+                    .or_default()
+                    .push(grant);
+            }
+            Entry::Revoked { kind, colony, name, .. } => {
+                let held = self.by_holder.entry(colony).or_default().entry(name).or_default();
+                for revoked in held.extract_if(.., |grant| grant.kind == kind) {
+                    self.by_id.entry(revoked.id).or_default().retain(|grant| grant.colony != revoked.colony);
+                }
+            }
+            Entry::Signer { key, at } => {
+                self.signers.extend(PublicKey::from_openssh(&key).map(|key| (key, at)))
+            }
+        }
+    }
+}

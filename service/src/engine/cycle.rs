@@ -1,0 +1,81 @@
+use colony::{Colony, Event, Outcome, Problem, ProposalId, Record, Undecided};
+use githost::Result;
+use githost::store::Transaction;
+use hooks::lanes::Lanes;
+use jiff::Timestamp;
+
+use crate::Index;
+
+/// A colony between two syncs. What is done here is seen at once by the rest of the cycle, and by
+/// nobody else until it is durable.
+pub struct Cycle<'a> {
+    pub(super) colony: &'a mut Colony,
+    pub(super) index: &'a mut Index,
+    pub(super) lanes: &'a mut Lanes,
+    pub(super) transaction: Transaction<'a>,
+    pub(super) records: Vec<Record>,
+    pub(super) now: Timestamp,
+}
+
+impl Cycle<'_> {
+    pub fn colony(&self) -> &Colony {
+        self.colony
+    }
+
+    /// How a proposal stands, decided or not.
+    pub fn outcome(&self, id: ProposalId) -> Result<Outcome, Problem> {
+        match self.colony.proposal(id) {
+            Some(open) => Ok(open.outcome()),
+            None => self
+                .index
+                .outcome(id)?
+                .ok_or_else(|| Problem::not_found(format!("there is no proposal {id}"))),
+        }
+    }
+
+    /// A proposal that has no final verdict, or else a problem that names the one it has.
+    pub fn undecided(&self, id: ProposalId) -> Result<&Undecided, Problem> {
+        if let Some(open) = self.colony.proposal(id) {
+            return Ok(open);
+        }
+        let verdict = self.outcome(id)?.verdict;
+        let why = verdict.reason().map(|reason| format!(" ({reason})")).unwrap_or_default();
+        Err(Problem::conflict(format!("{id} has been decided: {}{why}", verdict.status())))
+    }
+
+    pub fn record_all(&mut self, events: impl IntoIterator<Item = Event>) -> Result<()> {
+        events.into_iter().try_for_each(|event| self.record(event))
+    }
+
+    /// Makes `event` happen, wholly or not at all: to the state, the index, the refs and the journal.
+    pub fn record(&mut self, event: Event) -> Result<()> {
+        self.index.stage(&self.transaction.objects, &event)?;
+        match &event {
+            Event::Seeded { tip, .. } => self.transaction.set_ref(&self.colony.trunk_ref, Some(*tip)),
+            Event::Proposed(proposal) => {
+                self.transaction.set_ref(&proposal.workspace, Some(proposal.patch.head.1))
+            }
+            Event::Approved { proposal, .. } => {
+                if let Some(open) = self.colony.proposal(*proposal) {
+                    self.lanes.push(self.colony, &open.proposal);
+                }
+            }
+            Event::Decided { outcome, landing, .. } => {
+                if let Some(open) = self.colony.proposal(outcome.proposal) {
+                    self.transaction.set_ref(&open.proposal.workspace, None);
+                }
+                if let Some(landing) = landing {
+                    self.transaction.set_ref(&self.colony.trunk_ref, Some(landing.commit.1));
+                }
+            }
+            _ => {}
+        }
+        self.colony.apply(&event);
+
+        let record = Record { at: self.now, event };
+        serde_json::to_writer(&mut self.transaction.events, &record).expect("an event always encodes");
+        self.transaction.events.push(b'\n');
+        self.records.push(record);
+        Ok(())
+    }
+}

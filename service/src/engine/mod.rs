@@ -1,0 +1,133 @@
+//! One colony's state, storage and trunk writer, stepped a cycle at a time.
+//!
+//! The engine has no thread and no clock of its own. The server drives it from a runner, and the
+//! crash simulation drives the very same code by hand.
+
+mod cycle;
+mod landing;
+mod push;
+
+use bytes::Bytes;
+use colony::{Colony, Record};
+use config::Committer;
+pub use cycle::Cycle;
+use githost::store::{Folder, ObjectCache, Repository, Store, Transaction};
+use githost::{Error, Result};
+use hooks::lanes::Lanes;
+use jiff::Timestamp;
+use notes::Signer;
+pub use push::{Action, Applied, Prepared};
+
+use crate::Index;
+
+/// After any error it must be opened again, since its memory may be ahead of its disk.
+pub struct Engine {
+    colony: Colony,
+    store: Store,
+    index: Index,
+    lanes: Lanes,
+}
+
+/// What a cycle's landings are signed with, and when.
+#[derive(Clone, Copy)]
+pub struct Stamp<'a> {
+    pub signer: &'a Signer,
+    pub committer: &'a Committer,
+    pub now: Timestamp,
+}
+
+impl Engine {
+    /// Recovers the colony in `folder`, or starts an empty one there, and catches `index` up.
+    pub fn open(folder: Folder, cache: &ObjectCache, mut index: Index) -> Result<Self> {
+        let path = folder.path_of("");
+        let damaged = |cause| Error::damaged(&path, cause);
+        let (store, snapshot) = Store::open(folder, cache)?;
+        let mut colony: Colony = snapshot
+            .map(|state| serde_json::from_slice(&state))
+            .transpose()
+            .map_err(damaged)?
+            .unwrap_or_default();
+        for record in store.events_since_checkpoint().iter().flat_map(records) {
+            colony.apply(&record.map_err(damaged)?.event);
+        }
+        store.set_head(&colony.trunk_ref)?;
+
+        if index.covered()? > store.sequence() {
+            index.clear()?;
+        }
+        for events in store.events_from(index.covered()?)? {
+            for record in records(&events?) {
+                index.stage(store.repository(), &record.map_err(damaged)?.event)?;
+            }
+            index.store(None)?;
+        }
+        index.store(Some(store.sequence()))?;
+        Ok(Self { lanes: Lanes::of(&colony), colony, store, index })
+    }
+
+    pub fn colony(&self) -> &Colony {
+        &self.colony
+    }
+
+    pub fn repository(&self) -> &Repository {
+        self.store.repository()
+    }
+
+    pub fn index(&self) -> &Index {
+        &self.index
+    }
+
+    /// Whether a cycle would land something even if it were given no work.
+    pub fn has_work(&self) -> bool {
+        !self.colony.is_paused && !self.lanes.is_empty()
+    }
+
+    /// Runs `work`, lands what is ready, and makes it all durable with one sync. Only then is any of
+    /// it shown to readers, and only then may `work`'s result be acted on.
+    pub fn cycle<T>(
+        &mut self,
+        stamp: Stamp<'_>,
+        work: impl FnOnce(&mut Cycle<'_>) -> T,
+    ) -> Result<(T, Vec<Record>)> {
+        let repository = self.store.repository().clone();
+        let mut cycle = Cycle {
+            colony: &mut self.colony,
+            index: &mut self.index,
+            lanes: &mut self.lanes,
+            transaction: Transaction::new(&repository),
+            records: Vec::new(),
+            now: stamp.now,
+        };
+        let result = work(&mut cycle);
+        cycle.land(stamp)?;
+
+        let Cycle { transaction, records, .. } = cycle;
+        let before = self.store.sequence();
+        let refs = self.store.commit(transaction)?;
+        // A client can push onto a commit as soon as it can fetch it, so the index goes first.
+        self.index.store(Some(self.store.sequence()).filter(|after| *after != before))?;
+        refs.publish();
+        Ok((result, records))
+    }
+
+    /// Whether the journal has grown to `bytes`. With 0, whether it holds anything.
+    pub fn wants_checkpoint(&self, bytes: u64) -> bool {
+        self.store.wants_checkpoint(bytes)
+    }
+
+    /// Cuts a checkpoint, and returns the work of writing it, which may run beside later cycles.
+    /// It must have succeeded before the next is cut.
+    pub fn start_checkpoint(&mut self) -> Result<impl FnOnce() -> Result<()> + Send + use<>> {
+        let (checkpoint, colony, index) =
+            (self.store.start_checkpoint()?, self.colony.clone(), self.index.clone());
+        Ok(move || {
+            checkpoint
+                .run(&serde_json::to_vec(&colony).expect("a colony always encodes"), &colony.trunk_ref)?;
+            index.flush()
+        })
+    }
+}
+
+fn records(events: &Bytes) -> impl Iterator<Item = serde_json::Result<Record>> {
+    serde_json::Deserializer::from_slice(events).into_iter()
+}

@@ -1,0 +1,145 @@
+//! What a push does to a colony, once its refs have been routed and its heads admitted.
+
+use colony::{Caller, Event, Outcome, Problem, Verdict};
+use githost::wire::RefUpdate;
+use githost::{Additions, ObjectId, RefName};
+use hooks::History;
+use hooks::admit::Admission;
+
+use super::Cycle;
+
+/// A push, ready for the colony's loop.
+pub struct Prepared {
+    pub caller: Caller,
+    pub actions: Vec<Result<Action, Problem>>,
+    pub objects: Additions,
+    pub is_atomic: bool,
+}
+
+/// What one updated ref asks for.
+pub enum Action {
+    Propose(Box<Admission>),
+    /// Saves a draft on a workspace ref, or deletes the ref.
+    SetWorkspace(RefName, Option<ObjectId>),
+    SetRef(RefUpdate),
+    Seed {
+        tip: ObjectId,
+        older: Vec<ObjectId>,
+    },
+}
+
+#[derive(Debug)]
+pub enum Applied {
+    Proposed { outcome: Outcome, workspace: RefName, superseded: Vec<Outcome> },
+    Workspace { name: RefName, is_draft: bool, ended: Option<Outcome> },
+    Set,
+}
+
+impl Cycle<'_> {
+    /// Answers for each action in order. The objects are kept only if one of them needs them.
+    pub fn push(&mut self, push: Prepared) -> Vec<Result<Applied, Problem>> {
+        let Prepared { caller, mut actions, objects, is_atomic } = push;
+        if is_atomic {
+            let check = |action: Action| self.check(&caller, &action).map(|()| action);
+            actions = actions.into_iter().map(|action| action.and_then(check)).collect();
+            if actions.iter().any(Result::is_err) {
+                let refuse = |_| Err(Problem::conflict("another ref of this atomic push was refused"));
+                return actions.into_iter().map(|action| action.and_then(refuse)).collect();
+            }
+        }
+        let mut objects = Some(objects);
+        let mut apply = |action| {
+            self.check(&caller, &action)?;
+            self.apply(&caller, action, &mut objects)
+        };
+        actions.into_iter().map(|action| action.and_then(&mut apply)).collect()
+    }
+
+    fn check(&self, caller: &Caller, action: &Action) -> Result<(), Problem> {
+        let created = match action {
+            Action::Propose(admission) => &admission.submission.workspace,
+            Action::SetWorkspace(name, Some(_)) => name,
+            Action::SetWorkspace(_, None) => return Ok(()),
+            Action::Seed { tip, .. } => {
+                self.colony.seed(caller, *tip, Vec::new()).map(|_| &self.colony.trunk_ref)?
+            }
+            Action::SetRef(RefUpdate { name, old, .. }) => {
+                if self.transaction.target_of(name.as_str()) != *old || *name == self.colony.trunk_ref {
+                    return Err(
+                        Problem::conflict("it has changed since you looked").then("fetch, and push again")
+                    );
+                }
+                name
+            }
+        };
+        match self.transaction.obstacle_to(created) {
+            Some(other) => Err(Problem::conflict(format!("{created} cannot exist beside {other}"))
+                .then("choose another name")),
+            None => Ok(()),
+        }
+    }
+
+    fn apply(
+        &mut self,
+        caller: &Caller,
+        action: Action,
+        objects: &mut Option<Additions>,
+    ) -> Result<Applied, Problem> {
+        if let Action::Propose(admission) = &action
+            && let Some(repeated) = self.repeat(admission)?
+        {
+            return Ok(repeated);
+        }
+        let is_stored = match &action {
+            Action::Propose(admission) => admission.fault.is_none(),
+            Action::SetWorkspace(_, new) | Action::SetRef(RefUpdate { new, .. }) => new.is_some(),
+            Action::Seed { .. } => true,
+        };
+        if let Some(objects) = objects.take_if(|_| is_stored) {
+            self.transaction.objects.absorb(objects);
+        }
+        match action {
+            Action::Propose(admission) => return self.propose(*admission),
+            Action::SetWorkspace(name, new) => {
+                let event = self.colony.vacate(&name, new);
+                let ended = event.as_ref().and_then(outcome_in);
+                self.record_all(event)?;
+                self.transaction.set_ref(&name, new);
+                return Ok(Applied::Workspace { name, is_draft: new.is_some(), ended });
+            }
+            Action::SetRef(update) => self.transaction.set_ref(&update.name, update.new),
+            Action::Seed { tip, older } => self.record(self.colony.seed(caller, tip, older)?)?,
+        }
+        Ok(Applied::Set)
+    }
+
+    /// The verdict to repeat, if this head is undecided, has landed or was rejected.
+    fn repeat(&self, admission: &Admission) -> Result<Option<Applied>, Problem> {
+        let (head, pushed_to) = (admission.submission.patch.head, &admission.submission.workspace);
+        let (outcome, workspace) = match self.colony.proposal_of(head.1) {
+            Some(open) => (Some(open.outcome()), &open.proposal.workspace),
+            None => (self.index.settled(head)?, pushed_to),
+        };
+        Ok(outcome.map(|outcome| Applied::Proposed {
+            outcome,
+            workspace: workspace.clone(),
+            superseded: Vec::new(),
+        }))
+    }
+
+    fn propose(&mut self, Admission { submission, fault, .. }: Admission) -> Result<Applied, Problem> {
+        let workspace = submission.workspace.clone();
+        let (id, events) = self.colony.propose(submission, self.now);
+        let superseded = events.iter().filter_map(outcome_in).collect();
+        self.record_all(events)?;
+        match fault.zip(self.colony.proposal(id)) {
+            Some((reason, open)) => self.record(open.proposal.end(Verdict::Returned(reason)))?,
+            None => self.review(id)?,
+        }
+        Ok(Applied::Proposed { outcome: self.outcome(id)?, workspace, superseded })
+    }
+}
+
+fn outcome_in(event: &Event) -> Option<Outcome> {
+    if let Event::Decided { outcome, .. } = event { Some(Outcome::clone(outcome)) } else { None }
+}

@@ -1,0 +1,144 @@
+//! What git's fetches and pushes mean in a colony.
+
+mod push;
+mod report;
+mod route;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use colony::{Problem, ProblemKind, Right};
+use config::{PushLimits, limits};
+use githost::incoming::Strictness;
+use githost::store::{Refs, Repository};
+use githost::wire::{self, Credential, Denied, Direction, Push, PushOffer, PushReport};
+use githost::{IdSet, ObjectId, RefName};
+pub use route::check_trunk_name;
+use ssh_key::PublicKey;
+
+use crate::directory::fingerprint;
+use crate::runner::Runner;
+use crate::{Access, Service};
+
+/// The refs that everyone in a colony may see.
+const SHARED_REFS: [&str; 3] = ["refs/heads/", "refs/tags/", "refs/notes/"];
+
+pub struct Session {
+    access: Access,
+    runner: Arc<Runner>,
+}
+
+/// The trunk tips last sent to clients, which their next pushes are likely to build on.
+#[derive(Default)]
+pub struct ServedTips(VecDeque<ObjectId>);
+
+impl wire::Hooks for Service {
+    type Session = Session;
+
+    fn knows_key(&self, key: &PublicKey) -> bool {
+        !self.0.directory.grants_of(&fingerprint(key)).is_empty()
+    }
+
+    async fn open(
+        &self,
+        name: &str,
+        credential: Credential,
+        direction: Direction,
+    ) -> Result<Session, Denied> {
+        let open = async {
+            let access = self.enter(name, &credential)?;
+            let runner = match direction {
+                Direction::Fetch => access.readable().await?,
+                Direction::Push => {
+                    access.caller.require(Right::Propose)?;
+                    access.running().await?
+                }
+            };
+            Ok(Session { access, runner })
+        };
+        open.await.map_err(|problem: Problem| match problem.kind {
+            ProblemKind::Auth => Denied::Unauthenticated(problem.to_string()),
+            ProblemKind::Forbidden => Denied::Forbidden(problem.to_string()),
+            ProblemKind::NotFound | ProblemKind::Validation => Denied::NotFound(problem.to_string()),
+            _ => Denied::Unavailable(problem.to_string()),
+        })
+    }
+}
+
+impl wire::Session for Session {
+    fn repository(&self) -> &Repository {
+        &self.runner.repository
+    }
+
+    fn head(&self) -> RefName {
+        self.runner.front().trunk_ref.clone()
+    }
+
+    fn visible_refs(&self) -> Refs {
+        let caller = &self.access.caller;
+        let own = caller.name.workspace_prefix();
+        let mut prefixes = Vec::from(SHARED_REFS);
+        if caller.role.has(Right::Decide) {
+            prefixes.push(route::WORKSPACES);
+        } else if caller.role.has(Right::Propose) {
+            prefixes.push(&own);
+        }
+        // An SSH connection can outlive its key.
+        if self.access.confirm().is_ok() { self.repository().refs_under(&prefixes) } else { Refs::new() }
+    }
+
+    fn serving(&self, wants: &[ObjectId]) {
+        let served = &mut self.runner.served.lock().0;
+        // One of a fetch's first wants is trunk's tip, as it was when the client listed the refs.
+        for want in wants.iter().take(2) {
+            if !served.contains(want) && self.is_on_trunk(*want) {
+                served.push_front(*want);
+                served.truncate(limits::SERVED_TIPS);
+            }
+        }
+    }
+
+    /// Lists only refs that the pusher moves directly. Were trunk or a workspace ref listed, git
+    /// would refuse with "fetch first" whenever someone else had landed.
+    fn push_offer(&self) -> PushOffer {
+        let (front, caller) = (self.runner.front(), &self.access.caller);
+        let own = caller.name.workspace_prefix();
+        let all = self.repository().refs_under(&[&SHARED_REFS[..], &[&own]].concat());
+        let is_listed = |name: &RefName| {
+            name.is_tag() || (caller.role.has(Right::Manage) && route::is_ordinary(name, &front.trunk_ref))
+        };
+        let (refs, hidden): (Refs, Refs) = all.into_iter().partition(|(name, _)| is_listed(name));
+        let mut haves: IdSet = hidden.into_values().collect();
+        haves.extend(&self.runner.served.lock().0);
+        haves.extend(&front.milestones);
+        PushOffer { refs, haves: haves.into_iter().collect() }
+    }
+
+    fn push_rules(&self) -> (PushLimits, Strictness) {
+        let is_import =
+            self.access.caller.role.has(Right::Manage) && self.repository().target_of(&self.head()).is_none();
+        (
+            self.access.service.0.settings.limits,
+            if is_import { Strictness::Imported } else { Strictness::New },
+        )
+    }
+
+    async fn push(&self, push: Push) -> PushReport {
+        let updates = push.updates.clone();
+        let answers = push::receive(&self.access, &self.runner, push).await;
+        report::report(&self.access.colony, &self.runner, &updates, answers)
+    }
+}
+
+impl Session {
+    fn is_on_trunk(&self, id: ObjectId) -> bool {
+        use githost::Objects;
+        use hooks::History;
+        let position = self
+            .runner
+            .repository
+            .commit(id)
+            .and_then(|commit| self.runner.index.position_of((&commit).into()));
+        position.is_ok_and(|position| position.is_some())
+    }
+}

@@ -1,0 +1,173 @@
+//! What a colony looks up about its past, derived from its events and its repository.
+
+mod database;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use colony::{Dated, EditId, Event, Outcome, ProposalId, Verdict};
+use database::Database;
+pub use database::Indexes;
+use githost::{ObjectId, Objects, RepoPath, Result, history};
+use hooks::History;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// One colony's index. Entries that a clone has staged are seen by that clone alone.
+#[derive(Clone)]
+pub struct Index {
+    database: Arc<Database>,
+    tree: sled::Tree,
+    staged: BTreeMap<Vec<u8>, Vec<u8>>,
+}
+
+/// Most keys start with a time or a count, so new entries fall on the few pages that are in memory.
+enum Key<'a> {
+    /// To the number of journal frames that the index covers.
+    Covered,
+    /// To a position on trunk.
+    Trunk(Dated),
+    /// To an [`Outcome`].
+    Proposal(ProposalId),
+    /// These three to a proposal's number.
+    Head(Dated),
+    Edit(EditId),
+    Path(&'a RepoPath, u64),
+}
+
+impl Key<'_> {
+    fn bytes(&self) -> Vec<u8> {
+        match self {
+            Self::Covered => b"c".into(),
+            Self::Trunk(Dated(time, id)) => [b"t", &time.to_be_bytes()[..], id.as_bytes()].concat(),
+            Self::Proposal(id) => [b"o", &id.0.to_be_bytes()[..]].concat(),
+            Self::Head(Dated(time, id)) => [b"h", &time.to_be_bytes()[..], id.as_bytes()].concat(),
+            Self::Edit(EditId(time, digest)) => {
+                [b"e", &time.to_be_bytes()[..], &digest.to_be_bytes()].concat()
+            }
+            // Counted downwards, so that the newest landing is the first of a forward scan.
+            Self::Path(path, position) => [b"p", path.as_bytes(), b"\0", &(!position).to_be_bytes()].concat(),
+        }
+    }
+}
+
+impl Index {
+    fn new(database: Arc<Database>, tree: sled::Tree) -> Self {
+        Self { database, tree, staged: BTreeMap::new() }
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        self.database.has_failed()
+    }
+
+    /// How many journal frames the index covers.
+    pub(crate) fn covered(&self) -> Result<u64> {
+        Ok(self.get(Key::Covered)?.unwrap_or(0))
+    }
+
+    pub(crate) fn clear(&self) -> Result<()> {
+        self.database.check(self.tree.remove(Key::Covered.bytes()).and_then(|_| self.tree.clear()))
+    }
+
+    /// Takes in an event, wholly or not at all. Doing so again, in order, changes nothing.
+    pub(crate) fn stage(&mut self, objects: &dyn Objects, event: &Event) -> Result<()> {
+        match event {
+            Event::Seeded { tip, .. } => {
+                for commit in ancestors(objects, *tip)? {
+                    self.put(Key::Trunk(commit), &0_u64);
+                }
+            }
+            Event::Decided { outcome, head, landing } => {
+                let number = outcome.proposal.0;
+                self.put(Key::Proposal(outcome.proposal), outcome);
+                if !matches!(outcome.verdict, Verdict::Returned(_)) {
+                    self.put(Key::Head(*head), &number);
+                }
+                if let Some(landing) = landing {
+                    self.put(Key::Trunk(landing.commit), &landing.position);
+                    landing
+                        .paths
+                        .iter()
+                        .for_each(|path| self.put(Key::Path(path, landing.position), &number));
+                    landing.edits.iter().for_each(|edit| self.put(Key::Edit(*edit), &number));
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Shows the staged entries to everyone. Their events must be durable.
+    pub(crate) fn store(&mut self, covered: Option<u64>) -> Result<()> {
+        let mark = covered.map(|covered| (Key::Covered.bytes(), encode(&covered)));
+        let mut entries = std::mem::take(&mut self.staged).into_iter().chain(mark);
+        self.database.check(entries.try_for_each(|(key, value)| self.tree.insert(key, value).map(drop)))
+    }
+
+    pub(crate) fn flush(&self) -> Result<()> {
+        self.database.flush()
+    }
+
+    /// How a decided proposal ended.
+    pub fn outcome(&self, id: ProposalId) -> Result<Option<Outcome>> {
+        self.get(Key::Proposal(id))
+    }
+
+    fn outcome_under(&self, key: Key<'_>) -> Result<Option<Outcome>> {
+        self.get(key)?.map_or(Ok(None), |number| self.outcome(ProposalId(number)))
+    }
+
+    fn put(&mut self, key: Key<'_>, value: &impl Serialize) {
+        self.staged.insert(key.bytes(), encode(value));
+    }
+
+    fn get<T: DeserializeOwned>(&self, key: Key<'_>) -> Result<Option<T>> {
+        let key = key.bytes();
+        match self.staged.get(&key) {
+            Some(value) => self.decode(value).map(Some),
+            None => self.database.check(self.tree.get(key))?.map(|value| self.decode(&value)).transpose(),
+        }
+    }
+
+    fn decode<T: DeserializeOwned>(&self, value: &[u8]) -> Result<T> {
+        self.database
+            .check(postcard::from_bytes(value).map_err(|cause| sled::Error::Unsupported(cause.to_string())))
+    }
+}
+
+impl History for Index {
+    fn position_of(&self, commit: Dated) -> Result<Option<u64>> {
+        self.get(Key::Trunk(commit))
+    }
+
+    fn settled(&self, head: Dated) -> Result<Option<Outcome>> {
+        self.outcome_under(Key::Head(head))
+    }
+
+    fn landings_on(&self, path: &RepoPath) -> Box<dyn Iterator<Item = Result<Outcome>> + '_> {
+        let keys = Key::Path(path, u64::MAX).bytes()..=Key::Path(path, 0).bytes();
+        let staged = self.staged.range(keys.clone()).map(|(_, value)| self.decode(value));
+        let stored = self.tree.range(keys).values().map(|value| self.decode(&self.database.check(value)?));
+        let outcome =
+            |number: Result<u64>| number.and_then(|number| self.outcome(ProposalId(number))).transpose();
+        Box::new(staged.chain(stored).filter_map(outcome))
+    }
+
+    fn landing_of(&self, edit: EditId) -> Result<Option<Outcome>> {
+        self.outcome_under(Key::Edit(edit))
+    }
+}
+
+fn encode(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_stdvec(value).expect("an index entry always encodes")
+}
+
+fn ancestors(objects: &dyn Objects, tip: ObjectId) -> Result<Vec<Dated>> {
+    let mut found = Vec::new();
+    history::parents_first([tip], |id| {
+        let commit = objects.commit(id)?;
+        found.push(Dated::from(&commit));
+        Ok::<_, githost::Error>(Some(commit.parents))
+    })?;
+    Ok(found)
+}

@@ -1,0 +1,80 @@
+//! A running server without its doors: the colonies, who may enter them, and one typed operation for
+//! each thing that a caller can do.
+
+mod colonies;
+mod directory;
+pub mod engine;
+mod git;
+mod index;
+mod keys;
+pub mod ops;
+mod runner;
+
+use std::fs::{File, TryLockError};
+use std::path::Path;
+use std::sync::Arc;
+
+use colonies::Colonies;
+use colony::Problem;
+use config::Settings;
+use directory::Directory;
+use githost::store::{Folder, LocalDisk};
+pub use index::{Index, Indexes};
+pub use keys::ADMIN_TOKEN_FILE;
+use keys::Keys;
+pub use ops::Access;
+
+#[derive(Clone)]
+pub struct Service(Arc<Inner>);
+
+struct Inner {
+    settings: Settings,
+    keys: Arc<Keys>,
+    directory: Directory,
+    colonies: Colonies,
+    /// Held for as long as this server runs.
+    _lock: File,
+}
+
+impl Service {
+    /// Takes over the data folder, creating it and its keys on the first start. Colonies load on first use.
+    pub fn open(data: &Path, settings: Settings) -> Result<Self, Problem> {
+        let open = || {
+            let data = std::path::absolute(data).map_err(|source| githost::Error::Disk {
+                action: "find",
+                path: data.into(),
+                source,
+            })?;
+            let folder = Folder::create(Arc::new(LocalDisk), &data)?;
+            let lock = lock(&folder.path_of("lock"))?;
+            let keys = Arc::new(Keys::open(&folder)?);
+            let directory = Directory::open(folder.subfolder("directory")?)?;
+            directory.publish_signer(keys.signer().public_key())?;
+            let colonies = Colonies::open(&folder, &settings, keys.clone())?;
+            Ok(Self(Arc::new(Inner { settings, keys, directory, colonies, _lock: lock })))
+        };
+        // This goes to the operator, so it keeps the file names.
+        open().map_err(|error: githost::Error| Problem::server(error.to_string()))
+    }
+
+    pub fn host_key(&self) -> ssh_key::PrivateKey {
+        self.0.keys.host.clone()
+    }
+
+    /// Stops every colony, and leaves each `repo.git` holding all that has landed.
+    pub fn stop(&self) -> Result<(), Problem> {
+        self.0.colonies.stop()
+    }
+}
+
+fn lock(path: &Path) -> githost::Result<File> {
+    let failed = |source| githost::Error::Disk { action: "lock", path: path.into(), source };
+    let file = File::options().create(true).append(true).open(path).map_err(failed)?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::Error(source)) => Err(failed(source)),
+        Err(TryLockError::WouldBlock) => Err(failed(std::io::Error::other(
+            "another server is using this data folder; stop it, or give this one its own --data",
+        ))),
+    }
+}

@@ -1,0 +1,140 @@
+//! What a colony is doing: now, and as it happens.
+
+use colony::{
+    AgentName, Caller, ColonyName, Event, IntentId, Outcome, Problem, ProposalId, Reason, Right, Stage, Tally,
+};
+use config::Preset;
+use futures_util::{Stream, StreamExt, stream};
+use githost::ObjectId;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tokio::sync::broadcast::error::RecvError;
+
+use super::Access;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    pub colony: ColonyName,
+    pub trunk: String,
+    pub tip: Option<ObjectId>,
+    pub preset: Preset,
+    pub sentence: String,
+    pub paused: bool,
+    /// Proposals that need a person.
+    pub waiting: usize,
+    /// Proposals on their way to the trunk writer.
+    pub pending: usize,
+    #[serde(flatten)]
+    pub tally: Tally,
+    /// Newest first.
+    pub latest_landings: Vec<Standing>,
+}
+
+/// A proposal and its verdict.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Standing {
+    pub proposal_id: ProposalId,
+    pub status: String,
+    pub commit: Option<ObjectId>,
+    pub reason: Option<Reason>,
+    pub intent_id: IntentId,
+    pub title: String,
+    pub agent: AgentName,
+}
+
+impl From<&Outcome> for Standing {
+    fn from(outcome: &Outcome) -> Self {
+        Self {
+            proposal_id: outcome.proposal,
+            status: outcome.verdict.status().to_owned(),
+            commit: outcome.verdict.commit(),
+            reason: outcome.verdict.reason().cloned(),
+            intent_id: outcome.intent,
+            title: outcome.title.clone(),
+            agent: outcome.agent.clone(),
+        }
+    }
+}
+
+/// One thing that happened in a colony.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Activity {
+    pub at: Timestamp,
+    /// A verdict's status, or `seeded`, `policy`, `paused`, `resumed`, `watching` or `skipped`.
+    pub event: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<AgentName>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<Standing>,
+}
+
+impl Activity {
+    /// `outcome` is the verdict that `event` gave, if it gave one.
+    pub(crate) fn of(at: Timestamp, event: &Event, outcome: Option<&Outcome>) -> Option<Self> {
+        let (event, by) = match event {
+            Event::Seeded { by, .. } => ("seeded", Some(by)),
+            Event::PolicyChanged { by, .. } => ("policy", Some(by)),
+            Event::Paused { by } => ("paused", Some(by)),
+            Event::Resumed { by } => ("resumed", Some(by)),
+            _ => (outcome?.verdict.status(), None),
+        };
+        Some(Self { at, event: event.into(), by: by.cloned(), proposal: outcome.map(Standing::from) })
+    }
+
+    fn of_watch(event: &str) -> Self {
+        Self { at: Timestamp::now(), event: event.into(), by: None, proposal: None }
+    }
+
+    fn is_visible_to(&self, caller: &Caller) -> bool {
+        self.proposal
+            .as_ref()
+            .is_none_or(|proposal| proposal.commit.is_some() || caller.sees_work_of(&proposal.agent))
+    }
+}
+
+impl Access {
+    pub async fn status(&self) -> Result<Status, Problem> {
+        let name = self.colony.clone();
+        self.in_cycle(Right::Read, |cycle, _| {
+            let colony = cycle.colony();
+            let waiting = colony.undecided().filter(|open| matches!(open.stage, Stage::Waiting(_))).count();
+            Ok(Status {
+                colony: name,
+                trunk: colony.trunk_ref.branch_name().unwrap_or_default().to_owned(),
+                tip: colony.trunk.as_ref().map(|trunk| trunk.tip.commit),
+                preset: colony.policy.preset,
+                sentence: colony.policy.sentence().to_owned(),
+                paused: colony.is_paused,
+                waiting,
+                pending: colony.undecided().count() - waiting,
+                tally: colony.tally,
+                latest_landings: colony
+                    .latest_landings
+                    .iter()
+                    .map(|outcome| Standing::from(&**outcome))
+                    .collect(),
+            })
+        })
+        .await
+    }
+
+    /// All that this caller may see from now on, until the colony stops or the caller's access does.
+    /// A watcher that falls behind gets `skipped`, and holds up nobody.
+    pub async fn watch(&self) -> Result<impl Stream<Item = Activity> + use<>, Problem> {
+        let feed = self.running().await?.subscribe()?;
+        let cycles = stream::unfold((feed, self.clone()), async |(mut feed, access)| {
+            let seen = match feed.recv().await {
+                Ok(all) => {
+                    all.iter().filter(|activity| activity.is_visible_to(&access.caller)).cloned().collect()
+                }
+                Err(RecvError::Lagged(_)) => vec![Activity::of_watch("skipped")],
+                Err(RecvError::Closed) => return None,
+            };
+            access.confirm().ok()?;
+            Some((stream::iter(seen), (feed, access)))
+        });
+        Ok(stream::iter([Activity::of_watch("watching")]).chain(cycles.flatten()))
+    }
+}

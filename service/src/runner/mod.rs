@@ -1,0 +1,234 @@
+//! Runs one colony's engine on a thread of its own. All that queued during one sync shares the next.
+
+mod watchers;
+
+use std::sync::{Arc, OnceLock};
+use std::thread::{self, JoinHandle};
+use std::time::Instant;
+
+use colony::{Problem, ProblemKind};
+use config::{Settings, limits};
+use githost::store::Repository;
+use githost::{ObjectId, RefName, Result};
+use jiff::Timestamp;
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::{broadcast, mpsc, oneshot};
+pub use watchers::{Awaited, Watchers};
+
+use crate::Index;
+use crate::engine::{Cycle, Engine, Stamp};
+use crate::git::ServedTips;
+use crate::keys::Keys;
+use crate::ops::Activity;
+
+/// Work for a cycle. What it returns is called once that cycle is durable.
+type Job = Box<dyn FnOnce(&mut Cycle<'_>, &mut Watchers) -> Reply + Send>;
+type Reply = Box<dyn FnOnce()>;
+
+enum Request {
+    Run(Job),
+    Stop,
+}
+
+/// A loaded colony. Its repository can still be read after its loop has ended.
+pub struct Runner {
+    pub repository: Repository,
+    pub index: Index,
+    pub served: Mutex<ServedTips>,
+    requests: mpsc::Sender<Request>,
+    shared: Arc<Shared>,
+    thread: Mutex<Option<JoinHandle<()>>>,
+}
+
+struct Shared {
+    front: RwLock<Arc<Front>>,
+    feed: broadcast::WeakSender<Arc<[Activity]>>,
+    /// Why the loop has failed, and when.
+    failure: OnceLock<(Problem, Instant)>,
+}
+
+/// What git clients are told without a turn in the loop.
+pub struct Front {
+    pub trunk_ref: RefName,
+    pub milestones: Vec<ObjectId>,
+}
+
+impl Runner {
+    pub fn start(engine: Engine, settings: &Settings, keys: Arc<Keys>) -> std::io::Result<Self> {
+        let (requests, inbox) = mpsc::channel(limits::QUEUED_REQUESTS);
+        let feed = broadcast::Sender::new(limits::WATCH_BACKLOG_CYCLES);
+        let shared = Arc::new(Shared {
+            front: RwLock::new(Front::of(&engine)),
+            feed: feed.downgrade(),
+            failure: OnceLock::new(),
+        });
+        let (repository, index) = (engine.repository().clone(), engine.index().clone());
+        let mut state = Loop {
+            engine,
+            inbox,
+            watchers: Watchers::new(feed),
+            checkpoint: None,
+            shared: shared.clone(),
+            settings: settings.clone(),
+            keys,
+        };
+        let thread = thread::Builder::new().name("colony".into()).spawn(move || {
+            if let Err(error) = state.run() {
+                let problem = Problem::from(error)
+                    .then("nothing unconfirmed counts as done, so try again once that is mended");
+                state.shared.failure.get_or_init(|| (problem, Instant::now()));
+            }
+        })?;
+        Ok(Self {
+            repository,
+            index,
+            served: Mutex::default(),
+            requests,
+            shared,
+            thread: Mutex::new(Some(thread)),
+        })
+    }
+
+    /// Runs `job` in the next cycle, and answers once that cycle is durable.
+    pub async fn submit<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut Cycle<'_>, &mut Watchers) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let (sender, receiver) = oneshot::channel();
+        let job: Job = Box::new(|cycle, watchers| {
+            let result = job(cycle, watchers);
+            Box::new(|| drop(sender.send(result)))
+        });
+        if self.requests.send(Request::Run(job)).await.is_ok()
+            && let Ok(result) = receiver.await
+        {
+            return result;
+        }
+        Err(self.why_stopped().await)
+    }
+
+    /// Waits for the loop to end, and says why it did.
+    pub async fn why_stopped(&self) -> Problem {
+        self.requests.closed().await;
+        self.shared.failure.get().map_or_else(stopped, |(problem, _)| problem.clone())
+    }
+
+    pub fn front(&self) -> Arc<Front> {
+        self.shared.front.read().clone()
+    }
+
+    pub fn subscribe(&self) -> Result<broadcast::Receiver<Arc<[Activity]>>, Problem> {
+        self.shared.feed.upgrade().map(|feed| feed.subscribe()).ok_or_else(stopped)
+    }
+
+    pub fn is_running(&self) -> bool {
+        !self.requests.is_closed() && !self.index.has_failed()
+    }
+
+    /// Ends the loop after a last checkpoint. Says when it failed instead, if it did.
+    pub fn stop(&self) -> Result<(), (Problem, Instant)> {
+        let _ = self.requests.blocking_send(Request::Stop);
+        if self.thread.lock().take().is_some_and(|thread| thread.join().is_err()) {
+            self.shared.failure.get_or_init(|| (stopped(), Instant::now()));
+        }
+        self.shared.failure.get().cloned().map_or(Ok(()), Err)
+    }
+}
+
+pub fn stopped() -> Problem {
+    Problem::new(ProblemKind::Unavailable, "the colony has stopped").then("try again shortly")
+}
+
+impl Front {
+    fn of(engine: &Engine) -> Arc<Self> {
+        let colony = engine.colony();
+        let milestones = colony.trunk.iter().flat_map(|trunk| trunk.milestones()).collect();
+        Arc::new(Self { trunk_ref: colony.trunk_ref.clone(), milestones })
+    }
+}
+
+struct Loop {
+    engine: Engine,
+    inbox: mpsc::Receiver<Request>,
+    watchers: Watchers,
+    checkpoint: Option<JoinHandle<Result<()>>>,
+    shared: Arc<Shared>,
+    settings: Settings,
+    keys: Arc<Keys>,
+}
+
+impl Loop {
+    fn run(&mut self) -> Result<()> {
+        while let Some(jobs) = self.next_jobs() {
+            self.cycle(jobs)?;
+            self.tend_checkpoint()?;
+        }
+        self.finish_checkpoint()?;
+        if self.engine.wants_checkpoint(0) {
+            self.engine.start_checkpoint()?()?;
+        }
+        Ok(())
+    }
+
+    /// What has queued, after sleeping until there is something to do. `None` once told to stop.
+    fn next_jobs(&mut self) -> Option<Vec<Job>> {
+        let mut requests = Vec::new();
+        if !(self.engine.has_work() && self.inbox.is_empty())
+            && self.inbox.blocking_recv_many(&mut requests, limits::QUEUED_REQUESTS) == 0
+        {
+            return None;
+        }
+        requests
+            .into_iter()
+            .map(|request| if let Request::Run(job) = request { Some(job) } else { None })
+            .collect()
+    }
+
+    fn cycle(&mut self, jobs: Vec<Job>) -> Result<()> {
+        let signer = self.keys.signer();
+        let stamp = Stamp { signer: &signer, committer: &self.settings.committer, now: now() };
+        let run_jobs =
+            |cycle: &mut Cycle<'_>| jobs.into_iter().map(|job| job(cycle, &mut self.watchers)).collect();
+        let (replies, records): (Vec<Reply>, _) = self.engine.cycle(stamp, run_jobs)?;
+        if !records.is_empty() {
+            *self.shared.front.write() = Front::of(&self.engine);
+        }
+        self.watchers.tell(self.engine.colony(), &records);
+        replies.into_iter().for_each(|reply| reply());
+        Ok(())
+    }
+
+    fn tend_checkpoint(&mut self) -> Result<()> {
+        let bytes = self.settings.storage.checkpoint_bytes;
+        // Landings wait for a checkpoint only when it has fallen so far behind that memory would grow.
+        if self.checkpoint.as_ref().is_some_and(JoinHandle::is_finished)
+            || self.engine.wants_checkpoint(bytes.saturating_mul(3))
+        {
+            self.finish_checkpoint()?;
+        }
+        if self.checkpoint.is_none() && self.engine.wants_checkpoint(bytes) {
+            self.checkpoint = Some(thread::spawn(self.engine.start_checkpoint()?));
+        }
+        Ok(())
+    }
+
+    fn finish_checkpoint(&mut self) -> Result<()> {
+        let joined = self.checkpoint.take().map_or(Ok(Ok(())), JoinHandle::join);
+        joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+/// However the loop ends, nothing of it may still be writing when the colony is opened again.
+impl Drop for Loop {
+    fn drop(&mut self) {
+        if let Some(Ok(Err(error))) = self.checkpoint.take().map(JoinHandle::join) {
+            tracing::error!("{error}");
+        }
+    }
+}
+
+/// To the millisecond, which is all that a note or a log needs.
+fn now() -> Timestamp {
+    let now = Timestamp::now();
+    Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
+}

@@ -1,0 +1,104 @@
+//! Calls the server's REST door.
+
+mod login;
+
+use std::error::Error as _;
+
+use colony::{ColonyName, Problem, ProblemKind};
+pub use login::{Login, URL_FILE, default_data_folder};
+use reqwest::{Method, RequestBuilder, Response, Url};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::cannot;
+
+pub struct Client {
+    pub login: Login,
+    http: reqwest::Client,
+}
+
+impl Client {
+    /// A client of the server that the environment, a saved login or the data folder names.
+    pub fn connect() -> Result<Self, Problem> {
+        Self::new(Login::find()?)
+    }
+
+    pub fn new(login: Login) -> Result<Self, Problem> {
+        Ok(Self { http: http_client(&login.url)?, login })
+    }
+
+    pub fn git_url(&self, colony: &ColonyName) -> String {
+        format!("{}/git/{colony}.git", self.login.url)
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Problem> {
+        self.json(self.request(Method::GET, path)).await
+    }
+
+    pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T, Problem> {
+        self.json(self.request(Method::POST, path).json(body)).await
+    }
+
+    pub async fn delete(&self, path: &str) -> Result<(), Problem> {
+        self.json(self.request(Method::DELETE, path)).await
+    }
+
+    /// A successful answer whose body has yet to be read.
+    pub async fn stream(&self, path: &str) -> Result<Response, Problem> {
+        self.send(self.request(Method::GET, path)).await
+    }
+
+    /// `path` starts below `/api/`, unless it starts with a slash.
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let root = if path.starts_with('/') { "" } else { "/api/" };
+        self.http.request(method, format!("{}{root}{path}", self.login.url)).bearer_auth(&self.login.token)
+    }
+
+    async fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Problem> {
+        self.send(request).await?.json().await.map_err(|cause| self.not_ours(cause))
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response, Problem> {
+        let response = request.send().await.map_err(|error| self.unreachable(&error))?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        Err(response.json::<web::ErrorBody>().await.map_or_else(|_| self.not_ours(status), |body| body.error))
+    }
+
+    pub fn unreachable(&self, error: &reqwest::Error) -> Problem {
+        let cause = std::iter::successors(error.source(), |cause| (*cause).source()).last().unwrap_or(error);
+        Problem::new(ProblemKind::Unavailable, format!("cannot reach {}: {cause}", self.login.url))
+            .then("start the server with `ft serve`, or check FT_URL")
+    }
+
+    fn not_ours(&self, cause: impl std::fmt::Display) -> Problem {
+        Problem::server(format!("{} does not answer as a FireTrident server: {cause}", self.login.url))
+            .then("check the address")
+    }
+}
+
+/// A client with a connection pool of its own, for the server at `url`.
+pub fn http_client(url: &str) -> Result<reqwest::Client, Problem> {
+    let url = Url::parse(url).ok().filter(|parsed| matches!(parsed.scheme(), "http" | "https")).ok_or_else(
+        || {
+            Problem::validation(format!("{url:?} is not a server's address"))
+                .then("write one such as http://127.0.0.1:7420")
+        },
+    )?;
+    let mut builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+    if url.scheme() == "http" {
+        // Loading the system's certificates would take longer than the request.
+        builder = builder.tls_certs_only([]);
+    }
+    if is_loopback(&url) {
+        builder = builder.no_proxy();
+    }
+    builder.build().map_err(cannot("set up an HTTP client"))
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
+}

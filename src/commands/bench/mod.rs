@@ -1,0 +1,85 @@
+//! Benchmarks on throwaway colonies, with syncs and signatures on. Each is measured against
+//! `git fast-import` writing the same kind of commits in the same run.
+
+mod push;
+mod writer;
+mod yardstick;
+
+use std::path::PathBuf;
+
+use colony::Problem;
+use serde::Serialize;
+
+use crate::cannot;
+use crate::output::Output;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Agents on their own connections push real packs, each with a new 2 KB file
+    Push {
+        #[command(flatten)]
+        common: Common,
+        /// How long to push for
+        #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u64).range(1..))]
+        seconds: u64,
+    },
+    /// The same changes without the network: admission, the trunk writer, notes and checkpoints
+    Writer {
+        #[command(flatten)]
+        common: Common,
+        /// How many landings to make. The first and the last 50,000 are timed
+        #[arg(long, default_value_t = 100_000)]
+        landings: usize,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Common {
+    /// How many agents work at once
+    #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u16).range(1..))]
+    agents: u16,
+    /// Where to put the throwaway data, and so which disk to sync [default: the temporary folder]
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+}
+
+/// A rate, and its ratio to `git fast-import`'s.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Rate {
+    per_second: f64,
+    of_fast_import: f64,
+    fast_import_per_second: f64,
+}
+
+impl Rate {
+    fn new(per_second: f64, fast_import: f64) -> Self {
+        Self {
+            per_second: per_second.round(),
+            of_fast_import: (per_second / fast_import * 100.0).round() / 100.0,
+            fast_import_per_second: fast_import.round(),
+        }
+    }
+}
+
+impl std::fmt::Display for Rate {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { per_second, of_fast_import, fast_import_per_second } = self;
+        write!(
+            out,
+            "{per_second} landings a second, {of_fast_import}x git fast-import's {fast_import_per_second}"
+        )
+    }
+}
+
+pub async fn run(command: Command, output: Output) -> Result<(), Problem> {
+    let (Command::Push { common, .. } | Command::Writer { common, .. }) = &command;
+    let parent = common.data.clone().unwrap_or_else(std::env::temp_dir);
+    let scratch =
+        tempfile::tempdir_in(&parent).map_err(cannot(format!("make a folder in {}", parent.display())))?;
+    let agents = common.agents.into();
+    match command {
+        Command::Push { seconds, .. } => push::run(scratch.path(), agents, seconds, output).await,
+        Command::Writer { landings, .. } => writer::run(scratch.path(), agents, landings, output),
+    }
+}

@@ -1,0 +1,141 @@
+use std::path::Path;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Instant;
+
+use agents::synthetic::Author;
+use colony::{Caller, Problem, Role};
+use config::{PolicyChange, Preset, Settings};
+use githost::store::{Folder, LocalDisk, ObjectCache};
+use githost::{Overlay, RefName};
+use hooks::admit::{Options, admit};
+use notes::Signer;
+use serde::Serialize;
+use service::Indexes;
+use service::engine::{Action, Cycle, Engine, Prepared, Stamp};
+
+use super::Rate;
+use super::yardstick::fast_import_rate;
+use crate::cannot;
+use crate::output::Output;
+
+/// How many landings each rate is taken over.
+const WINDOW: usize = 50_000;
+
+#[derive(Serialize)]
+struct Report {
+    landings: u64,
+    first: Rate,
+    last: Rate,
+}
+
+pub fn run(scratch: &Path, agents: usize, landings: usize, output: Output) -> Result<(), Problem> {
+    let mut bench =
+        Bench::open(&std::path::absolute(scratch).map_err(cannot("find the data folder"))?, agents)?;
+    let window = WINDOW.min(landings / 2).max(1);
+    let first = Rate::new(bench.land(window)?, fast_import_rate(scratch)?);
+    output.say(&format!("At first: {first}."));
+    bench.land(landings.saturating_sub(2 * window))?;
+    let last = Rate::new(bench.land(window)?, fast_import_rate(scratch)?);
+    let report = Report { landings: bench.engine.colony().tally.landed, first, last };
+    output.show(&report, |Report { landings, first, last }| {
+        format!("At first: {first}.\nAt {landings} landings: {last}.")
+    })
+}
+
+struct Bench {
+    engine: Engine,
+    settings: Settings,
+    signer: Signer,
+    agents: Vec<(Caller, Author)>,
+    checkpoint: Option<JoinHandle<githost::Result<()>>>,
+}
+
+impl Bench {
+    fn open(scratch: &Path, agents: usize) -> Result<Self, Problem> {
+        let (settings, folder) = (Settings::default(), Folder::create(Arc::new(LocalDisk), scratch)?);
+        let index = Indexes::new(folder.subfolder("index")?, settings.storage.index_cache_bytes)
+            .of(&"bench".parse()?)?;
+        let engine = Engine::open(
+            folder.subfolder("bench")?,
+            &ObjectCache::new(settings.storage.object_cache_bytes),
+            index,
+        )?;
+        let (author, tip, objects) = Author::start()?;
+        let agent =
+            |number| Ok((Caller { name: format!("a{number}").parse()?, role: Role::Agent }, author.clone()));
+        let agents = (0..agents).map(agent).collect::<Result<_, Problem>>()?;
+        let mut bench = Self { engine, settings, signer: Signer::new(&[1; 32]), agents, checkpoint: None };
+
+        let local = PolicyChange { preset: Some(Preset::Local), ..PolicyChange::default() };
+        let founded = bench.engine.colony().found(RefName::branch("main")?, &local)?;
+        bench.cycle(|cycle| Ok(cycle.record(founded)?))?;
+        let seed = Prepared {
+            caller: Caller::admin(),
+            actions: vec![Ok(Action::Seed { tip, older: Vec::new() })],
+            objects,
+            is_atomic: false,
+        };
+        bench.push(vec![seed])?;
+        Ok(bench)
+    }
+
+    /// Makes at least `count` landings and checkpoints them all. Returns their rate.
+    fn land(&mut self, count: usize) -> Result<f64, Problem> {
+        let (started, before) = (Instant::now(), self.engine.colony().tally.landed);
+        for _ in 0..count.div_ceil(self.agents.len()) {
+            let pushes =
+                (0..self.agents.len()).map(|number| self.next_push(number)).collect::<Result<_, _>>()?;
+            self.push(pushes)?;
+            self.checkpoint_at(self.settings.storage.checkpoint_bytes)?;
+        }
+        self.checkpoint_at(0)?;
+        self.finish_checkpoint()?;
+        Ok((self.engine.colony().tally.landed - before) as f64 / started.elapsed().as_secs_f64())
+    }
+
+    fn next_push(&mut self, number: usize) -> Result<Prepared, Problem> {
+        let (caller, author) = &mut self.agents[number];
+        let (head, objects) = author.add_file(number)?;
+        let mut objects = Overlay::with(self.engine.repository(), objects);
+        let admission = admit(
+            &mut objects,
+            self.engine.index(),
+            &caller.name,
+            caller.name.workspace("main")?,
+            head,
+            Options::default(),
+        )?;
+        let actions = vec![Ok(Action::Propose(Box::new(admission)))];
+        Ok(Prepared { caller: caller.clone(), actions, objects: objects.into_additions(), is_atomic: false })
+    }
+
+    fn push(&mut self, pushes: Vec<Prepared>) -> Result<(), Problem> {
+        self.cycle(|cycle| {
+            pushes.into_iter().flat_map(|push| cycle.push(push)).try_for_each(|applied| applied.map(drop))
+        })?;
+        while self.engine.has_work() {
+            self.cycle(|_| Ok(()))?;
+        }
+        Ok(())
+    }
+
+    fn cycle(&mut self, work: impl FnOnce(&mut Cycle<'_>) -> Result<(), Problem>) -> Result<(), Problem> {
+        let stamp =
+            Stamp { signer: &self.signer, committer: &self.settings.committer, now: jiff::Timestamp::now() };
+        self.engine.cycle(stamp, work)?.0
+    }
+
+    fn checkpoint_at(&mut self, bytes: u64) -> Result<(), Problem> {
+        if self.engine.wants_checkpoint(bytes) {
+            self.finish_checkpoint()?;
+            self.checkpoint = Some(thread::spawn(self.engine.start_checkpoint()?));
+        }
+        Ok(())
+    }
+
+    fn finish_checkpoint(&mut self) -> Result<(), Problem> {
+        let joined = self.checkpoint.take().map_or(Ok(Ok(())), JoinHandle::join);
+        Ok(joined.map_err(|_| Problem::server("a checkpoint panicked"))??)
+    }
+}

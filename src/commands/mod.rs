@@ -1,0 +1,96 @@
+//! A file for each command.
+
+mod bench;
+mod demo;
+mod import;
+mod key;
+mod login;
+mod new;
+mod pause;
+mod policy;
+mod review;
+mod serve;
+mod status;
+mod sync;
+mod token;
+mod verify;
+mod watch;
+
+use colony::Problem;
+
+use crate::output::Output;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Run the server
+    Serve(serve::Arguments),
+    /// Watch scripted agents land changes on a throwaway server
+    Demo,
+    /// Create an empty colony
+    New(new::Arguments),
+    /// Create a colony from a repository's branches and tags
+    Import(import::Arguments),
+    /// Save a server's address and a token for later commands
+    Login(login::Arguments),
+    /// Create, list and revoke tokens
+    #[command(subcommand)]
+    Token(token::Command),
+    /// Add, list and remove SSH keys, or rotate the server's signing key
+    #[command(subcommand)]
+    Key(key::Command),
+    /// Change, then print, a colony's policy
+    Policy(policy::Arguments),
+    /// See and decide the changes that wait for a person
+    Review(review::Arguments),
+    /// Show how a colony stands
+    Status(Named),
+    /// Follow a colony's verdicts as they happen
+    Watch(Named),
+    /// Stop landing changes, while still taking them
+    Pause(Named),
+    /// Land changes again
+    Resume(Named),
+    /// Rebase this clone's unlanded commits onto trunk
+    Sync(sync::Arguments),
+    /// Check the seal and the signature of every landing
+    Verify(verify::Arguments),
+    /// Measure landings a second, beside `git fast-import`
+    #[command(subcommand)]
+    Bench(bench::Command),
+}
+
+#[derive(clap::Args)]
+pub struct Named {
+    /// The colony's name
+    colony: colony::ColonyName,
+}
+
+impl Named {
+    /// The REST path of something in this colony.
+    fn path(&self, rest: &str) -> String {
+        format!("colonies/{}{rest}", self.colony)
+    }
+}
+
+impl Command {
+    pub async fn run(self, output: Output) -> Result<(), Problem> {
+        match self {
+            Self::Serve(arguments) => serve::run(arguments, output).await,
+            Self::Demo => demo::run(output).await,
+            Self::New(arguments) => new::run(arguments, output).await,
+            Self::Import(arguments) => import::run(arguments, output).await,
+            Self::Login(arguments) => login::run(arguments, output).await,
+            Self::Token(command) => token::run(command, output).await,
+            Self::Key(command) => key::run(command, output).await,
+            Self::Policy(arguments) => policy::run(arguments, output).await,
+            Self::Review(arguments) => review::run(arguments, output).await,
+            Self::Status(colony) => status::run(colony, output).await,
+            Self::Watch(colony) => watch::run(colony, output).await,
+            Self::Pause(colony) => pause::run(colony, "/pause", output).await,
+            Self::Resume(colony) => pause::run(colony, "/resume", output).await,
+            Self::Sync(arguments) => sync::run(arguments, output),
+            Self::Verify(arguments) => verify::run(arguments, output).await,
+            Self::Bench(command) => bench::run(command, output).await,
+        }
+    }
+}

@@ -1,0 +1,79 @@
+use colony::{Judgement, Problem, ProposalId, text};
+use service::ops::{Decision, ProposalView, ReviewItem, Standing};
+
+use super::Named;
+use super::status::verdict_line;
+use crate::client::Client;
+use crate::output::{Output, counted};
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("action").args(["show", "approve", "send_back", "reject"]))]
+#[command(group = clap::ArgGroup::new("decision").args(["approve", "send_back", "reject"]))]
+pub struct Arguments {
+    #[command(flatten)]
+    colony: Named,
+    /// Print a proposal and its diff
+    #[arg(long, value_name = "ID")]
+    show: Option<ProposalId>,
+    /// Let it land, if it still holds on trunk
+    #[arg(long, value_name = "ID")]
+    approve: Option<ProposalId>,
+    /// Send it back to be fixed
+    #[arg(long = "return", value_name = "ID", requires = "why")]
+    send_back: Option<ProposalId>,
+    /// Refuse it for good
+    #[arg(long, value_name = "ID", requires = "why")]
+    reject: Option<ProposalId>,
+    /// The reason, which the agent is told
+    #[arg(long, value_name = "TEXT", requires = "decision")]
+    why: Option<String>,
+}
+
+pub async fn run(
+    Arguments { colony, show, approve, send_back, reject, why }: Arguments,
+    output: Output,
+) -> Result<(), Problem> {
+    let client = Client::connect()?;
+    let decisions =
+        [(approve, Judgement::Approve), (send_back, Judgement::Return), (reject, Judgement::Reject)];
+    if let Some((id, decision)) = decisions.into_iter().find_map(|(id, decision)| Some((id?, decision))) {
+        let body = Decision { decision, why: why.unwrap_or_default() };
+        let standing: Standing = client.post(&colony.path(&format!("/review/{id}")), &body).await?;
+        return output.show(&standing, verdict_line);
+    }
+    if let Some(id) = show {
+        let view = client.get(&colony.path(&format!("/review/{id}"))).await?;
+        return output.show(&view, |ProposalView { item, diff }| {
+            format!("{}\n{}", card(item, true), diff.replace("\r\n", "^M\n"))
+        });
+    }
+    output.show(&client.get(&colony.path("/review")).await?, |queue: &Vec<ReviewItem>| match queue.first() {
+        None => "Nothing waits for a person.".to_owned(),
+        Some(first) => format!(
+            "{}\nRead one with `ft review {} --show {}`; decide with --approve, --return or --reject.",
+            queue.iter().map(|item| card(item, false)).collect::<Vec<_>>().join("\n"),
+            colony.colony,
+            first.proposal_id
+        ),
+    })
+}
+
+fn card(item: &ReviewItem, is_full: bool) -> String {
+    let model = item.model.as_ref().map(|model| format!(" ({model})")).unwrap_or_default();
+    let mut fields = vec![
+        ("waits since", format!("{:.0}, because {}", item.proposed_at, item.reason)),
+        ("writes", format!("{}: {}", counted(item.writes.len(), "file"), text::listed(&item.writes))),
+        ("not verified", item.not_verified.clone()),
+    ];
+    if is_full {
+        fields.push(("read", item.reads.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")));
+        fields.push(("fetch from", item.workspace.to_string()));
+        fields.push(("why", item.why.clone()));
+    }
+    // Later lines are indented, so that an agent's text cannot pass for a field or for the diff.
+    let shown = fields.iter().filter(|(_, value)| !value.is_empty());
+    let fields: String = shown
+        .map(|(name, value)| format!("  {name:13}{}\n", value.replace('\n', &format!("\n{:15}", ""))))
+        .collect();
+    format!("{} by {}{model}: {}\n{fields}", item.proposal_id, item.agent, item.title)
+}

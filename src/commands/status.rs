@@ -1,0 +1,34 @@
+use colony::{Problem, Tally};
+use service::ops::{Standing, Status};
+
+use super::Named;
+use crate::client::Client;
+use crate::output::Output;
+
+pub async fn run(colony: Named, output: Output) -> Result<(), Problem> {
+    output.show(&Client::connect()?.get(&colony.path("")).await?, describe)
+}
+
+fn describe(status: &Status) -> String {
+    let Status { colony, trunk, preset, sentence, waiting, pending, .. } = status;
+    let Tally { landed, closed, returned, rejected } = status.tally;
+    let tip = status.tip.map_or("has no commits yet".into(), |tip| format!("is at {tip:.12}"));
+    let mut lines = vec![
+        format!("{colony}: {trunk} {tip}"),
+        format!("Preset {preset}: {sentence}"),
+        format!(
+            "{landed} landed, {closed} closed, {returned} returned, {rejected} rejected, {pending} pending, {waiting} waiting"
+        ),
+    ];
+    lines.extend(status.paused.then(|| format!("Paused: nothing lands until `ft resume {colony}`.")));
+    lines.extend((*waiting > 0).then(|| format!("A person is needed: `ft review {colony}`.")));
+    lines.extend((!status.latest_landings.is_empty()).then(|| "\nLatest landings".to_owned()));
+    lines.extend(status.latest_landings.iter().map(|landing| format!("  {}", verdict_line(landing))));
+    lines.join("\n")
+}
+
+pub fn verdict_line(Standing { status, proposal_id, commit, reason, agent, title, .. }: &Standing) -> String {
+    let commit = commit.map(|commit| format!(" {commit:.12}")).unwrap_or_default();
+    let reason = reason.as_ref().map(|reason| format!(" [{reason}]")).unwrap_or_default();
+    format!("{status} {proposal_id}{commit} by {agent}: {title}{reason}")
+}

@@ -1,0 +1,106 @@
+//! A landing is a new commit, so git alone cannot always tell which local commits it stands for.
+//! Each landing's `FT-Head` trailer can.
+
+use std::collections::HashSet;
+
+use colony::Problem;
+use serde::Serialize;
+
+use crate::cannot;
+use crate::git::Git;
+use crate::output::{Output, counted};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The remote that is the colony
+    #[arg(default_value = "origin")]
+    remote: String,
+}
+
+#[derive(Serialize)]
+struct Synced {
+    trunk: String,
+    /// Local commits that trunk already stands for.
+    dropped: usize,
+    /// Local commits that now stand on trunk's tip.
+    unlanded: usize,
+}
+
+pub fn run(Arguments { remote }: Arguments, output: Output) -> Result<(), Problem> {
+    let git = Git::at(".");
+    git.text(&["fetch", "--quiet", "--", &remote])?;
+    let trunk = trunk_of(&git, &remote)?;
+    let landed = landed_heads(&git, &trunk)?;
+    let list = |excluded: &[String]| {
+        let mut arguments =
+            vec!["rev-list", "--reverse", "--topo-order", "--no-merges", "HEAD", "--not", &trunk];
+        arguments.extend(excluded.iter().map(String::as_str));
+        git.text(&arguments).map(|ids| ids.lines().map(str::to_owned).collect::<Vec<_>>())
+    };
+    let (local, kept) = (list(&[])?, list(&landed)?);
+    rebase(&git, &trunk, &kept)?;
+
+    let synced = Synced {
+        trunk: git.text(&["rev-parse", &trunk])?,
+        dropped: local.len() - kept.len(),
+        unlanded: list(&[])?.len(),
+    };
+    output.show(&synced, |Synced { trunk, dropped, unlanded }| {
+        format!(
+            "On trunk at {trunk:.12}, with {} of your own; dropped {dropped} that had landed.",
+            counted(*unlanded, "commit")
+        )
+    })
+}
+
+fn trunk_of(git: &Git, remote: &str) -> Result<String, Problem> {
+    let head = format!("refs/remotes/{remote}/HEAD");
+    if git.query(&["rev-parse", "--verify", "--quiet", &head]).is_none() {
+        git.text(&["remote", "set-head", remote, "--auto"])?;
+    }
+    git.text(&["symbolic-ref", &head])
+}
+
+/// The newest local commits that have landed.
+fn landed_heads(git: &Git, trunk: &str) -> Result<Vec<String>, Problem> {
+    let listed = git.text(&["rev-list", "--boundary", "--topo-order", "HEAD", "--not", trunk])?;
+    let forks: Vec<_> = listed.lines().filter_map(|line| line.strip_prefix('-')).collect();
+    if forks.is_empty() && !listed.is_empty() {
+        return Err(Problem::validation("this branch shares no history with trunk")
+            .then("clone the colony and work there"));
+    } else if forks.is_empty() {
+        return Ok(Vec::new());
+    }
+    // A commit lands after the point where it left trunk, so no older landing matters.
+    let oldest = git.text(&[&["merge-base", "--octopus"], &forks[..]].concat())?;
+    let format = format!("--format=%(trailers:key={},valueonly)", notes::HEAD_TRAILER);
+    let heads =
+        git.text(&["log", "--no-show-signature", "--first-parent", &format, trunk, "--not", &oldest])?;
+    let heads: HashSet<_> = heads.lines().collect();
+    let landed: Vec<_> = listed.lines().filter(|id| heads.contains(id)).collect();
+    if landed.is_empty() {
+        return Ok(Vec::new());
+    }
+    Ok(git
+        .text(&[&["merge-base", "--independent"], &landed[..]].concat())?
+        .lines()
+        .map(str::to_owned)
+        .collect())
+}
+
+fn rebase(git: &Git, trunk: &str, commits: &[String]) -> Result<(), Problem> {
+    let steps: String = commits.iter().map(|id| format!("pick {id}\n")).chain(["noop\n".into()]).collect();
+    let file = tempfile::NamedTempFile::new().and_then(|file| std::fs::write(&file, steps).map(|()| file));
+    let file = file.map_err(cannot("write a temporary file"))?;
+    let git = git
+        .clone()
+        .with_variable("FT_STEPS", file.path())
+        .with_variable("GIT_SEQUENCE_EDITOR", "cat \"$FT_STEPS\" >");
+    let git = git.with_setting("rebase.missingCommitsCheck", "ignore");
+    if git.run_aloud(["rebase", "--quiet", "--interactive", "--autostash", "--empty=drop", trunk])? {
+        return Ok(());
+    }
+    Err(Problem::conflict("the rebase has stopped").then(
+        "resolve what git reports and run `git rebase --continue`, or undo it with `git rebase --abort`",
+    ))
+}

@@ -1,0 +1,49 @@
+//! `ft`: the server, and the commands that people and agents run against it.
+
+mod client;
+mod commands;
+mod git;
+mod output;
+mod server;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use colony::Problem;
+use commands::Command;
+use output::Output;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// A git host on which many coding agents land work on one trunk.
+///
+/// Commands reach the server at FT_URL with FT_TOKEN. Without those they use a saved `ft login`,
+/// and then the admin token of the server in the default data folder.
+#[derive(Parser)]
+#[command(name = "ft", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let output = Output { is_json: cli.json };
+    match cli.command.run(output).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(problem) => {
+            output.fail(problem);
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// For `map_err`: says what could not be done, and why.
+fn cannot<E: std::fmt::Display>(what: impl std::fmt::Display) -> impl FnOnce(E) -> Problem {
+    move |cause| Problem::server(format!("cannot {what}: {cause}"))
+}

@@ -1,0 +1,75 @@
+//! Puts the service behind its doors.
+
+use std::net::SocketAddr;
+use std::path::Path;
+
+use axum::serve::ListenerExt;
+use colony::Problem;
+use config::{Settings, limits};
+use githost::wire::{self, offload};
+use service::Service;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+
+use crate::cannot;
+use crate::client::{Client, Login};
+
+pub struct Server {
+    pub http: SocketAddr,
+    pub ssh: SocketAddr,
+    service: Service,
+    stop_http: oneshot::Sender<()>,
+    http_task: JoinHandle<std::io::Result<()>>,
+    ssh_task: JoinHandle<()>,
+}
+
+impl Server {
+    pub async fn start(data: &Path, settings: Settings) -> Result<Self, Problem> {
+        // Each agent holds a connection, and the usual limit of 1,024 open files is soon reached.
+        rlimit::increase_nofile_limit(u64::MAX).map_err(cannot("raise the limit on open files"))?;
+        let (http, ssh) = (settings.http, settings.ssh);
+        let service = Service::open(data, settings)?;
+        let ((http_listener, http), (ssh_listener, ssh)) = (listen(http, "--http")?, listen(ssh, "--ssh")?);
+
+        let routes = web::routes(service.clone()).merge(wire::http::routes(service.clone()));
+        let (stop_http, stopped) = oneshot::channel();
+        let serving = axum::serve(http_listener.tap_io(|socket| drop(socket.set_nodelay(true))), routes);
+        let http_task =
+            tokio::spawn(serving.with_graceful_shutdown(async { drop(stopped.await) }).into_future());
+        let ssh_task = tokio::spawn(wire::ssh::serve(ssh_listener, service.host_key(), service.clone()));
+        Ok(Self { http, ssh, service, stop_http, http_task, ssh_task })
+    }
+
+    /// A server on free loopback ports, and its admin's client.
+    pub async fn start_private(data: &Path) -> Result<(Self, Client), Problem> {
+        let any_port = (std::net::Ipv4Addr::LOCALHOST, 0).into();
+        let server =
+            Self::start(data, Settings { http: any_port, ssh: any_port, ..Settings::default() }).await?;
+        let client = Client::new(Login::of_admin(data, format!("http://{}", server.http))?)?;
+        Ok((server, client))
+    }
+
+    pub async fn stop(self) -> Result<(), Problem> {
+        self.ssh_task.abort();
+        drop(self.stop_http);
+        let stopped = offload(move || self.service.stop()).await;
+        let _ = tokio::time::timeout(limits::SHUTDOWN_GRACE, self.http_task).await;
+        stopped
+    }
+}
+
+fn listen(address: SocketAddr, flag: &str) -> Result<(TcpListener, SocketAddr), Problem> {
+    /// Thousands of agents connect at once after a restart.
+    const BACKLOG: u32 = 8192;
+    let listen = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        let listener = socket.listen(BACKLOG)?;
+        listener.local_addr().map(|bound| (listener, bound))
+    };
+    listen().map_err(|cause| {
+        cannot(format!("listen on {address}"))(cause).then(format!("choose another address with {flag}"))
+    })
+}

@@ -1,0 +1,21 @@
+//! The REST door. It turns requests into the service's operations, and holds no state or rules.
+
+mod api;
+mod extract;
+mod reply;
+
+use axum::Router;
+use axum::extract::State;
+use axum::routing::get;
+pub use reply::ErrorBody;
+use service::Service;
+
+pub fn routes(service: Service) -> Router {
+    let keys = async |State(service): State<Service>| axum::Json(service.published_keys());
+    let signers = async |State(service): State<Service>| service.signers().to_string();
+    Router::new()
+        .route("/.well-known/firetrident-keys.json", get(keys))
+        .route("/.well-known/firetrident-allowed-signers", get(signers))
+        .nest("/api", api::routes())
+        .with_state(service)
+}
