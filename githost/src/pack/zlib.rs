@@ -8,13 +8,21 @@ use libdeflater::{CompressionLvl, Compressor, Decompressor};
 const MAX_EXPANSION: usize = 1032;
 
 thread_local! {
-    static COMPRESSOR: RefCell<Compressor> = RefCell::new(Compressor::new(CompressionLvl::fastest()));
+    static COMPRESSOR: RefCell<Compressor> = compressor(1);
+    static STORER: RefCell<Compressor> = compressor(0);
     static DECOMPRESSOR: RefCell<Decompressor> = RefCell::new(Decompressor::new());
+}
+
+fn compressor(level: i32) -> RefCell<Compressor> {
+    RefCell::new(Compressor::new(CompressionLvl::new(level).expect("levels run from 0 to 12")))
 }
 
 /// Appends `data` to `out` as a zlib stream.
 pub fn deflate(data: &[u8], out: &mut Vec<u8>) {
-    COMPRESSOR.with_borrow_mut(|compressor| {
+    /// Anything shorter is mostly an object id, and setting up costs more than all the rest.
+    const WORTH_COMPRESSING: usize = 128;
+    let coder = if data.len() < WORTH_COMPRESSING { &STORER } else { &COMPRESSOR };
+    coder.with_borrow_mut(|compressor| {
         let start = out.len();
         out.resize(start + compressor.zlib_compress_bound(data.len()), 0);
         let len = compressor.zlib_compress(data, &mut out[start..]).expect("the bound always suffices");
