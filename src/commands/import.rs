@@ -14,6 +14,7 @@ use crate::output::{Output, counted};
 const CERTIFIED: &str = "refs/heads/certified";
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Arguments {
     #[command(flatten)]
     colony: new::Arguments,

@@ -136,6 +136,9 @@ impl<'a> Planner<'a> {
         let ((trunk_path, trunk), (own_path, change)) = match (theirs, ours) {
             (Some(theirs), Some(ours)) => (theirs, ours),
             (None, None) => return Ok(self.note(path, MergeRule::AlreadyOnTrunk, path, write)),
+            (None, Some((moved, entry))) if moved != *path && self.trunk.file(&moved)? == Some(entry) => {
+                return Ok(self.note(path, MergeRule::AlreadyOnTrunk, path, write));
+            }
             (None, Some(_)) => {
                 return Ok(self.refuse(Code::Conflict, path, Some(base), None, "was deleted on trunk"));
             }

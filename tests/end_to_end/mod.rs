@@ -1,0 +1,9 @@
+//! The `ft` binary, driven by stock git and ssh.
+
+mod access;
+mod bad_input;
+mod commands;
+mod fetching;
+mod lineage;
+mod pushing;
+mod storage;

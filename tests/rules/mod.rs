@@ -1,0 +1,7 @@
+//! What lands, what waits and what goes back.
+
+mod bases;
+mod merges;
+mod reads;
+mod renames;
+mod review;
