@@ -59,13 +59,9 @@ impl Colonies {
 
     /// The running colony. Blocks while it loads.
     pub fn load(&self, name: &ColonyName) -> Result<Arc<Runner>, Problem> {
-        let slot = self.slots.read().get(name).cloned();
-        let slot = slot.ok_or_else(|| {
-            Problem::not_found(format!("there is no colony called {name}"))
-                .then("create it with `ft new` or `ft import`")
-        })?;
+        let slot = self.slot(name)?;
         let _loading = slot.loading.lock();
-        if self.is_stopping.load(Ordering::SeqCst) {
+        if self.is_stopping.load(Ordering::SeqCst) || !Arc::ptr_eq(&slot, &self.slot(name)?) {
             return Err(runner::stopped());
         }
         let previous = slot.runner.read().clone();
@@ -81,6 +77,32 @@ impl Colonies {
         let runner = Arc::new(self.start(name)?);
         *slot.runner.write() = Some(runner.clone());
         Ok(runner)
+    }
+
+    /// Stops a colony, and deletes all that it has stored.
+    pub fn remove(&self, name: &ColonyName) -> Result<(), Problem> {
+        let slot = self.slot(name)?;
+        let _loading = slot.loading.lock();
+        if let Some(runner) = slot.runner.write().take() {
+            let _ = runner.stop();
+        }
+        let path = self.folder.path_of(name.as_str());
+        if path.exists() {
+            std::fs::remove_dir_all(&path).map_err(|source| githost::Error::Disk {
+                action: "delete",
+                path,
+                source,
+            })?;
+        }
+        self.slots.write().remove(name);
+        Ok(())
+    }
+
+    fn slot(&self, name: &ColonyName) -> Result<Arc<Slot>, Problem> {
+        self.slots.read().get(name).cloned().ok_or_else(|| {
+            Problem::not_found(format!("there is no colony called {name}"))
+                .then("create it with `ft new` or `ft import`")
+        })
     }
 
     /// Stops them all, even if some fail to.

@@ -21,8 +21,11 @@ pub enum Band {
     Error = 3,
 }
 
-/// The packet at the start of `bytes` and its length, or `None` if it is not all there yet.
-pub fn parse(bytes: &[u8]) -> Result<Option<(Packet<&[u8]>, usize)>> {
+/// A packet, and how many bytes it takes up.
+pub type Parsed<'a> = (Packet<&'a [u8]>, usize);
+
+/// The packet at the start of `bytes`, or `None` if it is not all there yet.
+pub fn parse(bytes: &[u8]) -> Result<Option<Parsed<'_>>> {
     let Some(digits) = bytes.first_chunk::<4>() else { return Ok(None) };
     match const_hex::decode_to_array(digits).map(|len| usize::from(u16::from_be_bytes(len))) {
         Ok(0) => Ok(Some((Packet::Flush, 4))),

@@ -118,52 +118,52 @@ impl<'a> Planner<'a> {
                     Some(entry) => Some((path.clone(), entry)),
                     None => self.own_rename(path)?,
                 };
-                self.reconcile(write, base, theirs, ours)?;
+                let moved = theirs.as_ref().map(|(_, entry)| *entry);
+                if let Some((code, what)) = self.reconcile(write, base, theirs, ours)? {
+                    self.refuse(code, path, Some(base), moved, what);
+                }
             }
         }
         Ok(())
     }
 
-    /// Settles a file that both sides have changed, moved or deleted. Each side is where it now stands.
+    /// Settles a file that both sides have changed, moved or deleted, or says why that cannot be done.
+    /// Each side is where the file now stands.
     fn reconcile(
         &mut self,
         write: &Change,
         base: Entry,
         theirs: Option<(RepoPath, Entry)>,
         ours: Option<(RepoPath, Entry)>,
-    ) -> Result<()> {
-        let (path, now) = (&write.path, theirs.as_ref().map(|(_, entry)| *entry));
+    ) -> Result<Option<(Code, String)>> {
+        let path = &write.path;
+        let conflict = |what: String| Ok(Some((Code::Conflict, what)));
         let ((trunk_path, trunk), (own_path, change)) = match (theirs, ours) {
             (Some(theirs), Some(ours)) => (theirs, ours),
-            (None, None) => return Ok(self.note(path, MergeRule::AlreadyOnTrunk, path, write)),
-            (None, Some((moved, entry))) if moved != *path && self.trunk.file(&moved)? == Some(entry) => {
-                return Ok(self.note(path, MergeRule::AlreadyOnTrunk, path, write));
-            }
-            (None, Some(_)) => {
-                return Ok(self.refuse(Code::Conflict, path, Some(base), None, "was deleted on trunk"));
+            (Some((moved, _)), None) if moved == *path => {
+                return conflict("was changed on trunk, and you delete it".into());
             }
             (Some((moved, _)), None) => {
-                let what = if moved == *path { "changed".into() } else { format!("moved to {moved}") };
-                return Ok(self.refuse(
-                    Code::Conflict,
-                    path,
-                    Some(base),
-                    now,
-                    format!("was {what} on trunk, and you delete it"),
-                ));
+                return conflict(format!("was moved to {moved} on trunk, and you delete it"));
+            }
+            (None, Some((kept, entry))) if self.trunk.file(&kept)? != Some(entry) => {
+                return conflict("was deleted on trunk".into());
+            }
+            (None, _) => {
+                self.note(path, MergeRule::AlreadyOnTrunk, path, write);
+                return Ok(None);
             }
         };
         let target = if own_path == *path { &trunk_path } else { &own_path };
         let is_taken = if *target == trunk_path {
-            *target != own_path && self.patch.writes.iter().any(|other| other.path == *target)
+            *target != own_path && self.patch.writes.binary_search_by(|other| other.path.cmp(target)).is_ok()
         } else {
             trunk_path != *path || self.trunk.file(target)?.is_some()
         };
         if is_taken || self.results.contains_key(target) {
-            let what = format!(
-                "would stand at {trunk_path} by trunk and at {own_path} by your change, which do not fit together"
-            );
-            return Ok(self.refuse(Code::Conflict, path, Some(base), now, what));
+            return conflict(format!(
+                "stands at {trunk_path} on trunk and at {own_path} in your change, which do not fit together"
+            ));
         }
 
         let versions = Versions { base, trunk, change };
@@ -174,14 +174,14 @@ impl<'a> Planner<'a> {
             &trunk_path,
             versions,
         )? {
-            FileMerge::Refused(code, what) => self.refuse(code, path, Some(base), now, what),
+            FileMerge::Refused(code, what) => return Ok(Some((code, what))),
             FileMerge::Merged(merged, rule) => {
                 self.settle(&trunk_path, Some(trunk), None);
                 self.settle(target, (*target == trunk_path).then_some(trunk), Some(merged));
                 self.note(target, rule, path, &Change { after: Some(change), ..write.clone() });
             }
         }
-        Ok(())
+        Ok(None)
     }
 
     /// Adds a new file, unless trunk has moved its folder away, which git calls a conflict too.

@@ -1,8 +1,10 @@
+use std::collections::BTreeMap;
+use std::collections::hash_map::Entry as Slot;
+
 use colony::Patch;
 use config::limits;
 use foldhash::HashMap;
 use githost::{Entry, ObjectId, RepoPath, Result, tree};
-use std::collections::BTreeMap;
 
 use super::Context;
 use crate::renames::renames;
@@ -59,9 +61,12 @@ impl<'a> TrunkView<'a> {
             // It went in seeded history, which has no landings.
             None => (self.patch.base_tree, trunk),
         };
-        if !self.renames.contains_key(&span) {
-            self.renames.insert(span, renames(objects, &tree::changes(objects, span.0, span.1)?)?);
-        }
-        Ok(self.renames[&span].get(path).cloned())
+        let found = match self.renames.entry(span) {
+            Slot::Occupied(known) => known.into_mut(),
+            Slot::Vacant(unknown) => {
+                unknown.insert(renames(objects, &tree::changes(objects, span.0, span.1)?)?)
+            }
+        };
+        Ok(found.get(path).cloned())
     }
 }

@@ -33,7 +33,8 @@ pub fn route(caller: &Caller, trunk: &RefName, name: &RefName, is_deletion: bool
         Ok(Route::Trunk(caller.name.workspace(topic)?))
     } else if name.as_str().starts_with(WORKSPACES) {
         let own = caller.name.workspace_prefix();
-        if !name.as_str().starts_with(&own) && !(is_owner && is_deletion) {
+        let is_allowed = name.as_str().starts_with(&own) || (is_owner && is_deletion);
+        if !is_allowed {
             return Err(Problem::forbidden("that is not a topic in your workspace")
                 .then(format!("push to {own}<topic>")));
         }

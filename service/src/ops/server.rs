@@ -3,7 +3,7 @@
 use colony::{Caller, ColonyName, Problem, Right};
 use config::{PolicyChange, Preset};
 use githost::RefName;
-use githost::wire::Credential;
+use githost::wire::{Credential, offload};
 use serde::{Deserialize, Serialize};
 
 use super::{Status, unknown};
@@ -46,17 +46,22 @@ impl Service {
         let trunk = RefName::branch(new.trunk.as_deref().unwrap_or("main"))?;
         check_trunk_name(&trunk)?;
         let access = self.enter(new.name.as_str(), credential)?;
-        let is_free = self.0.colonies.reserve(&new.name);
-        if !is_free
-            && !(new.reuse_empty && access.running().await?.repository.refs_under(&["refs/"]).is_empty())
-        {
+        let is_new = self.0.colonies.reserve(&new.name);
+        let is_free = is_new
+            || (new.reuse_empty && access.running().await?.repository.refs_under(&["refs/"]).is_empty());
+        if !is_free {
             return Err(Problem::conflict(format!("there is already a colony called {}", new.name))
                 .then("choose another name"));
         }
         let policy = PolicyChange { preset: new.preset, ..PolicyChange::default() };
-        access
+        let founded = access
             .in_cycle(Right::Manage, move |cycle, _| Ok(cycle.record(cycle.colony().found(trunk, &policy)?)?))
-            .await?;
+            .await;
+        if founded.is_err() && is_new {
+            let service = self.clone();
+            offload(move || service.0.colonies.remove(&new.name)).await?;
+        }
+        founded?;
         access.status().await
     }
 

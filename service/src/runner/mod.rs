@@ -74,8 +74,8 @@ impl Runner {
         };
         let thread = thread::Builder::new().name("colony".into()).spawn(move || {
             if let Err(error) = state.run() {
-                let problem = Problem::from(error)
-                    .then("nothing unconfirmed counts as done, so try again once that is mended");
+                let problem =
+                    Problem::from(error).then("once that is mended, try again: it is safe to repeat");
                 state.shared.failure.get_or_init(|| (problem, Instant::now()));
             }
         })?;
