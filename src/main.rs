@@ -30,11 +30,15 @@ struct Cli {
     json: bool,
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
+fn main() -> ExitCode {
     let cli = Cli::parse();
     let output = Output { is_json: cli.json };
-    match cli.command.run(output).await {
+    // A worker ends once it has been idle a while, which is the time to hand free memory back.
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .on_thread_stop(|| mimalloc::collect(true))
+        .build();
+    match runtime.map_err(cannot("start")).and_then(|runtime| runtime.block_on(cli.command.run(output))) {
         Ok(()) => ExitCode::SUCCESS,
         Err(problem) => {
             output.fail(problem);

@@ -103,7 +103,7 @@ impl Default for PushLimits {
 
 impl Default for Storage {
     fn default() -> Self {
-        Self { checkpoint_bytes: 32 << 20, object_cache_bytes: 32 << 20, index_cache_bytes: 8 << 20 }
+        Self { checkpoint_bytes: 32 << 20, object_cache_bytes: 24 << 20, index_cache_bytes: 8 << 20 }
     }
 }
 

@@ -56,3 +56,9 @@ impl CacheSpace {
         self.cache.0.remove(&(self.number, key));
     }
 }
+
+impl Drop for CacheSpace {
+    fn drop(&mut self) {
+        self.cache.0.retain(|(number, _), _| *number != self.number);
+    }
+}
