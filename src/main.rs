@@ -38,7 +38,13 @@ fn main() -> ExitCode {
         .enable_all()
         .on_thread_stop(|| mimalloc::collect(true))
         .build();
-    match runtime.map_err(cannot("start")).and_then(|runtime| runtime.block_on(cli.command.run(output))) {
+    let run = |runtime: tokio::runtime::Runtime| {
+        let outcome = runtime.block_on(cli.command.run(output));
+        // A read of standard input cannot be cancelled, and must not hold up the exit.
+        runtime.shutdown_background();
+        outcome
+    };
+    match runtime.map_err(cannot("start")).and_then(run) {
         Ok(()) => ExitCode::SUCCESS,
         Err(problem) => {
             output.fail(problem);

@@ -32,7 +32,7 @@ impl Output {
 
     pub fn fail(self, error: Problem) {
         if self.is_json {
-            self.say(&serde_json::json!(web::ErrorBody { error }).to_string());
+            self.say(&serde_json::json!(colony::ErrorBody::from(error)).to_string());
         } else {
             self.say(&format!("ft: {error}"));
         }
@@ -42,4 +42,18 @@ impl Output {
 /// `count` and `noun`, in the plural where it must be.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// How JSON spells a status or a kind.
+pub fn word(value: &impl Serialize) -> String {
+    serde_json::json!(value).as_str().unwrap_or_default().to_owned()
+}
+
+/// Named values, a line each, leaving out the empty ones. A value's later lines are indented, so that
+/// nobody's text can pass for a field.
+pub fn fields(rows: &[(&str, String)]) -> String {
+    let shown = rows.iter().filter(|(_, value)| !value.is_empty());
+    shown
+        .map(|(name, value)| format!("  {name:13}{}\n", value.replace('\n', &format!("\n{:15}", ""))))
+        .collect()
 }

@@ -1,6 +1,6 @@
 //! Puts the service behind its doors.
 
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::Path;
 
 use axum::serve::ListenerExt;
@@ -18,6 +18,8 @@ use crate::client::{Client, Login};
 pub struct Server {
     pub http: SocketAddr,
     pub ssh: SocketAddr,
+    /// How this machine reaches it.
+    pub local_url: String,
     service: Service,
     stop_http: oneshot::Sender<()>,
     http_task: JoinHandle<std::io::Result<()>>,
@@ -32,21 +34,30 @@ impl Server {
         let service = Service::open(data, settings)?;
         let ((http_listener, http), (ssh_listener, ssh)) = (listen(http, "--http")?, listen(ssh, "--ssh")?);
 
-        let routes = web::routes(service.clone()).merge(wire::http::routes(service.clone()));
+        let local_url = format!("http://{}", reachable(http));
+        service.set_address(local_url.clone());
+        let routes = web::routes(service.clone())
+            .merge(mcp::routes(service.clone()))
+            .merge(wire::http::routes(service.clone()));
         let (stop_http, stopped) = oneshot::channel();
         let serving = axum::serve(http_listener.tap_io(|socket| drop(socket.set_nodelay(true))), routes);
         let http_task =
             tokio::spawn(serving.with_graceful_shutdown(async { drop(stopped.await) }).into_future());
-        let ssh_task = tokio::spawn(wire::ssh::serve(ssh_listener, service.host_key(), service.clone()));
-        Ok(Self { http, ssh, service, stop_http, http_task, ssh_task })
+        let ssh_task = tokio::spawn(wire::ssh::serve(
+            ssh_listener,
+            service.host_key(),
+            service.clone(),
+            mcp::SshCommands(service.clone()),
+        ));
+        Ok(Self { http, ssh, local_url, service, stop_http, http_task, ssh_task })
     }
 
     /// A server on free loopback ports, and its admin's client.
     pub async fn start_private(data: &Path) -> Result<(Self, Client), Problem> {
-        let any_port = (std::net::Ipv4Addr::LOCALHOST, 0).into();
+        let any_port = (Ipv4Addr::LOCALHOST, 0).into();
         let server =
             Self::start(data, Settings { http: any_port, ssh: any_port, ..Settings::default() }).await?;
-        let client = Client::new(Login::of_admin(data, format!("http://{}", server.http))?)?;
+        let client = Client::new(Login::of_admin(data, server.local_url.clone())?)?;
         Ok((server, client))
     }
 
@@ -57,6 +68,17 @@ impl Server {
         let _ = tokio::time::timeout(limits::SHUTDOWN_GRACE, self.http_task).await;
         stopped
     }
+}
+
+fn reachable(mut address: SocketAddr) -> SocketAddr {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() {
+            Ipv4Addr::LOCALHOST.into()
+        } else {
+            Ipv6Addr::LOCALHOST.into()
+        });
+    }
+    address
 }
 
 fn listen(address: SocketAddr, flag: &str) -> Result<(TcpListener, SocketAddr), Problem> {

@@ -178,6 +178,7 @@ fn damage_anywhere_else_is_an_error_and_never_a_shorter_history() {
             folder,
             &githost::store::ObjectCache::new(1 << 20),
             shelf.empty_index(),
+            jiff::Timestamp::UNIX_EPOCH,
         );
         assert_says(
             &opened.err().unwrap().to_string(),

@@ -5,7 +5,10 @@ use githost::{ObjectId, RefName, RepoPath};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentName, Approval, Dated, EditId, Escalation, Outcome, Patch, Proposal, ProposalId};
+use crate::{
+    AgentName, Approval, Dated, EditId, Escalation, Finished, Growth, Intent, IntentId, Lease, Outcome,
+    Parting, Patch, Proposal, ProposalId, Report, Seen, TrunkPoint,
+};
 
 /// An event and when it happened: one line of the journal and of the permanent log.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -38,6 +41,45 @@ pub enum Event {
     Resumed {
         by: AgentName,
     },
+    Declared(Vec<Arc<Intent>>),
+    Amended {
+        intent: Arc<Intent>,
+        by: AgentName,
+    },
+    Reported {
+        intent: IntentId,
+        report: Arc<Report>,
+    },
+    Dismissed {
+        intent: IntentId,
+        by: AgentName,
+    },
+    Finished(Arc<Finished>),
+
+    Joined {
+        agent: AgentName,
+        model: Option<String>,
+    },
+    /// Agents that have done nothing for days. Each starts afresh if it comes back.
+    Forgot(Vec<AgentName>),
+    Took {
+        agent: AgentName,
+        lease: Lease,
+        base: TrunkPoint,
+    },
+    Released {
+        agent: AgentName,
+        parting: Parting,
+    },
+    Pinned {
+        agent: AgentName,
+        base: TrunkPoint,
+    },
+    Read {
+        agent: AgentName,
+        seen: Vec<(RepoPath, Seen)>,
+    },
+
     Proposed(Arc<Proposal>),
     /// Part of a proposal's history has landed, so its patch was worked out again.
     Rebased {
@@ -69,4 +111,7 @@ pub struct Landing {
     /// The files that changed on trunk.
     pub paths: Vec<RepoPath>,
     pub edits: Vec<EditId>,
+    /// The large source files among them that grew.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub grown: Vec<Growth>,
 }

@@ -4,22 +4,36 @@
 //! simulations all run the same code.
 
 mod access;
+mod apply;
+mod area;
 mod event;
+mod field;
+mod intents;
+mod members;
 mod names;
 mod problem;
 mod proposal;
 mod proposals;
 mod state;
+mod stuck;
 pub mod text;
 mod trunk;
 mod verdict;
 
 pub use access::{Caller, Right, Role};
+pub use area::Area;
 pub use event::{Event, Landing, Record};
+pub use field::{ClaimView, Growth, MarkView, NeedView, RegionView, Sensed, Trail};
+pub use intents::{
+    Amendment, Declaration, Declared, Draft, Ending, Finished, Intent, IntentStatus, Live, Origin, Past,
+    Progress, Report, ReportKind,
+};
+pub use members::{Lease, Member, News, Parting, Seen};
 pub use names::{AgentName, ColonyName, IntentId, ProposalId};
-pub use problem::{Problem, ProblemKind};
+pub use problem::{ErrorBody, Problem, ProblemKind};
 pub use proposal::{Approval, Dated, EditId, Escalation, Patch, Proposal, Purpose, Stage, Submission};
 pub use proposals::{Judgement, Undecided};
 pub use state::{Colony, Tally};
+pub use stuck::{Stuck, StuckKind};
 pub use trunk::{Trunk, TrunkPoint};
 pub use verdict::{Code, Outcome, Reason, Verdict};

@@ -1,5 +1,6 @@
 use std::fmt;
 
+use config::Policy;
 use githost::tree::Change;
 use githost::{Commit, ObjectId, RefName, RepoPath};
 use jiff::Timestamp;
@@ -20,7 +21,21 @@ pub struct Proposal {
     pub intent: Purpose,
     pub model: Option<String>,
     pub not_verified: String,
+    /// A fact about the code that would have shortened the agent's work.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lesson: Option<String>,
+    /// A digest of the `propose` call that made it, by which a repeat is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<u64>,
     pub patch: Patch,
+}
+
+impl Proposal {
+    /// The region of its first path.
+    pub fn region(&self, policy: &Policy) -> RepoPath {
+        let depth = policy.lanes.region_depth.into();
+        self.patch.writes.first().map(|write| write.path.leading_folders(depth)).unwrap_or_default()
+    }
 }
 
 /// A proposal before the colony has numbered it.
@@ -28,11 +43,15 @@ pub struct Proposal {
 pub struct Submission {
     pub agent: AgentName,
     pub workspace: RefName,
-    /// The change in its author's words, from which an intent is made.
+    /// The declared intent that it serves.
+    pub intent: Option<IntentId>,
+    /// The change in its author's words, from which an intent is made if it serves none.
     pub title: String,
     pub why: String,
     pub model: Option<String>,
     pub not_verified: String,
+    pub lesson: Option<String>,
+    pub call: Option<u64>,
     pub patch: Patch,
 }
 
@@ -42,6 +61,7 @@ pub struct Purpose {
     pub id: IntentId,
     pub title: String,
     pub why: String,
+    pub priority: u8,
 }
 
 /// What a head changes, and what it relies on.
@@ -61,6 +81,12 @@ pub struct Patch {
     pub edits: Vec<EditId>,
 }
 
+impl Patch {
+    pub fn write_of(&self, path: &RepoPath) -> Option<&Change> {
+        self.writes.binary_search_by(|write| write.path.cmp(path)).ok().map(|at| &self.writes[at])
+    }
+}
+
 /// A commit and its time. Indexes ordered by these keep what is recent together.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dated(pub u64, pub ObjectId);
@@ -72,7 +98,7 @@ impl From<&Commit> for Dated {
 }
 
 /// Names one commit's edit of one file in a way that survives a rebase: its author date, and a
-/// digest of the agent, the path and the changed lines.
+/// digest of the agent with the path or with the changed lines.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct EditId(pub u64, pub u64);
 

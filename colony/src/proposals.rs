@@ -1,15 +1,21 @@
 //! The proposals that have no final verdict, and the rules for starting and ending one.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
 use std::sync::Arc;
 
+use config::limits;
 use githost::{ObjectId, RefName, RepoPath};
 use jiff::Timestamp;
+use notes::{Known, Read};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::area::PathIndex;
 use crate::{
-    Approval, Caller, Code, Colony, Dated, Escalation, Event, Landing, Outcome, Patch, Problem, Proposal,
-    ProposalId, Purpose, Reason, Right, Stage, Submission, Verdict, text,
+    AgentName, Approval, Area, Caller, Code, Colony, Dated, Escalation, Event, Growth, IntentId, Landing,
+    Outcome, Parting, Past, Patch, Problem, ProblemKind, Progress, Proposal, ProposalId, Purpose, Reason,
+    Right, Stage, Submission, Verdict, text,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -19,7 +25,7 @@ pub struct Undecided {
 }
 
 /// A person's decision on a proposal that waits.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Judgement {
     Approve,
@@ -27,13 +33,17 @@ pub enum Judgement {
     Reject,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Proposals {
     last: ProposalId,
     open: BTreeMap<ProposalId, Undecided>,
+    #[serde(skip)]
     by_head: BTreeMap<ObjectId, ProposalId>,
+    #[serde(skip)]
     by_workspace: BTreeMap<RefName, ProposalId>,
+    #[serde(skip)]
+    by_write: PathIndex<(), ProposalId>,
 }
 
 impl Colony {
@@ -54,23 +64,96 @@ impl Colony {
         self.proposal(*self.proposals.by_workspace.get(workspace)?)
     }
 
-    /// Opens a proposal, after ending what it supersedes: whatever waits on its workspace ref, and
-    /// its agent's undecided ancestors.
+    /// Each file within `area` that an undecided proposal writes, with that proposal.
+    pub fn proposals_within<'a>(
+        &'a self,
+        area: &'a Area,
+    ) -> impl Iterator<Item = (&'a RepoPath, &'a Undecided)> {
+        let writes = self.proposals.by_write.around((), area.root()).filter(|(path, _)| area.covers(path));
+        writes.filter_map(|(path, id)| Some((path, self.proposal(id)?)))
+    }
+
+    pub fn next_proposal_id(&self) -> ProposalId {
+        ProposalId(self.proposals.last.0 + 1)
+    }
+
+    /// The intent that a `propose` call serves if it names none: the one held, or lost, since the last take.
+    pub fn current_intent(&self, agent: &AgentName) -> Option<IntentId> {
+        let member = self.member(agent)?;
+        let lost = member.former.filter(|(_, parting)| parting.is_imposed());
+        member.lease.as_ref().map(|lease| lease.intent).or(lost.map(|(intent, _)| intent))
+    }
+
+    /// Says why `agent` may not propose for `intent` now, if it may not.
+    pub fn check_proposal(
+        &self,
+        agent: &AgentName,
+        intent: Option<IntentId>,
+        past: &Past,
+    ) -> Result<(), Problem> {
+        let prefix = agent.workspace_prefix();
+        let from_own =
+            self.proposals.by_workspace.range::<str, _>((Bound::Included(&*prefix), Bound::Unbounded));
+        if from_own
+            .take_while(|(name, _)| name.as_str().starts_with(&prefix))
+            .nth(limits::UNDECIDED_PER_AGENT)
+            .is_some()
+        {
+            let message = format!("{agent} has over {} undecided proposals", limits::UNDECIDED_PER_AGENT);
+            return Err(Problem::new(ProblemKind::Unavailable, message)
+                .then("wait for their verdicts, or withdraw some"));
+        }
+        let Some(id) = intent else { return Ok(()) };
+        let live = self
+            .live_intent(id, past)
+            .map_err(|problem| problem.then("call take for other work, or release to drop this"))?;
+        if self.member(agent).is_some_and(|member| member.former == Some((id, Parting::Amended))) {
+            return Err(Problem::conflict(format!("{id} was amended after you took it"))
+                .then("call take to see it as it is now"));
+        }
+        self.require_free(live, agent)
+    }
+
+    /// Opens a checked proposal, which takes its agent's read set along. First ends what it supersedes:
+    /// whatever waits on its workspace ref or for its intent, and its agent's undecided ancestors.
     pub fn propose(&self, submission: Submission, now: Timestamp) -> (ProposalId, Vec<Event>) {
-        let Submission { agent, workspace, title, why, model, not_verified, patch } = submission;
-        let id = self.proposals.last.next();
+        let Submission { agent, workspace, intent, title, why, model, not_verified, lesson, call, mut patch } =
+            submission;
+        let (id, live, member) =
+            (self.next_proposal_id(), intent.and_then(|id| self.intent(id)), self.member(&agent));
         let ancestors = patch.commits.iter().filter_map(|commit| self.proposal_of(commit.1));
+        let for_intent =
+            live.and_then(
+                |live| if let Progress::Proposed(id) = live.progress { self.proposal(id) } else { None },
+            );
         let superseded: BTreeMap<_, _> = ancestors
             .filter(|earlier| earlier.proposal.agent == agent)
             .chain(self.proposal_at(&workspace))
+            .chain(for_intent)
             .map(|earlier| (earlier.proposal.id, &earlier.proposal))
             .collect();
         let reason = || Reason::new(Code::Superseded, format!("{id} has taken its place"));
         let mut events: Vec<_> =
             superseded.values().map(|earlier| earlier.end(Verdict::Returned(reason()))).collect();
 
-        let intent = Purpose { id: self.last_intent.next(), title, why };
-        let proposal = Proposal { id, at: now, agent, workspace, intent, model, not_verified, patch };
+        let observed = member.iter().flat_map(|member| &member.reads);
+        patch.reads.extend(observed.map(|(path, seen)| Read {
+            path: path.clone(),
+            blob: seen.id,
+            known: Known::Observed,
+        }));
+        let model = model.or_else(|| member?.model.clone());
+        let intent = match live.map(|live| &live.intent) {
+            Some(intent) => Purpose {
+                id: intent.id,
+                title: intent.title.clone(),
+                why: intent.why.clone(),
+                priority: intent.priority,
+            },
+            None => Purpose { id: IntentId::Of(id), title, why, priority: limits::DEFAULT_PRIORITY },
+        };
+        let proposal =
+            Proposal { id, at: now, agent, workspace, intent, model, not_verified, lesson, call, patch };
         events.push(Event::Proposed(Arc::new(proposal)));
         (id, events)
     }
@@ -79,7 +162,9 @@ impl Colony {
     pub fn vacate(&self, workspace: &RefName, becoming: Option<ObjectId>) -> Option<Event> {
         let reason = match becoming {
             None => Reason::new(Code::Withdrawn, format!("{workspace} was deleted")),
-            Some(_) => Reason::new(Code::Superseded, format!("a draft has taken its place at {workspace}")),
+            Some(head) => {
+                Reason::new(Code::Superseded, format!("{head:.12} has taken its place at {workspace}"))
+            }
         };
         Some(self.proposal_at(workspace)?.proposal.end(Verdict::Returned(reason)))
     }
@@ -107,12 +192,12 @@ impl Colony {
         }))
     }
 
-    fn approve(&self, open: &Undecided, name: crate::AgentName, why: String) -> Result<Event, Problem> {
+    fn approve(&self, open: &Undecided, name: AgentName, why: String) -> Result<Event, Problem> {
         let Undecided { proposal, stage } = open;
         let Stage::Waiting(escalation) = stage else {
             return Err(Problem::conflict(format!("{} does not wait for a person", proposal.id)));
         };
-        if name == proposal.agent && !self.policy.allows_self_approval() {
+        if name == proposal.agent.root() && !self.policy.allows_self_approval() {
             let message = format!("under the {} preset nobody approves their own change", self.policy.preset);
             return Err(Problem::forbidden(message).then("ask another reviewer"));
         }
@@ -143,8 +228,8 @@ impl Proposal {
         Event::Decided { outcome: Arc::new(self.outcome(verdict)), head: self.patch.head, landing: None }
     }
 
-    pub fn land(&self, commit: Dated, position: u64, paths: Vec<RepoPath>) -> Event {
-        let landing = Some(Landing { commit, position, paths, edits: self.patch.edits.clone() });
+    pub fn land(&self, commit: Dated, position: u64, paths: Vec<RepoPath>, grown: Vec<Growth>) -> Event {
+        let landing = Some(Landing { commit, position, paths, edits: self.patch.edits.clone(), grown });
         Event::Decided {
             outcome: Arc::new(self.outcome(Verdict::Landed(commit.1))),
             head: self.patch.head,
@@ -159,6 +244,8 @@ impl Proposal {
             model: self.model.clone(),
             intent: self.intent.id,
             title: self.intent.title.clone(),
+            why: self.intent.why[..self.intent.why.floor_char_boundary(limits::REMEMBERED_WHY_BYTES)]
+                .to_owned(),
             base: self.patch.base,
             verdict,
         }
@@ -166,18 +253,32 @@ impl Proposal {
 }
 
 impl Proposals {
-    pub fn insert(&mut self, proposal: Arc<Proposal>) {
-        self.last = proposal.id;
-        self.by_head.insert(proposal.patch.head.1, proposal.id);
-        self.by_workspace.insert(proposal.workspace.clone(), proposal.id);
-        self.open.insert(proposal.id, Undecided { proposal, stage: Stage::InReview });
+    /// A copy without what [`Self::reindexed`] derives.
+    pub fn durable(&self) -> Self {
+        Self { last: self.last, open: self.open.clone(), ..Self::default() }
     }
 
-    pub fn remove(&mut self, id: ProposalId) {
-        if let Some(Undecided { proposal, .. }) = self.open.remove(&id) {
-            self.by_head.remove(&proposal.patch.head.1);
-            self.by_workspace.remove(&proposal.workspace);
-        }
+    pub fn reindexed(&self) -> Self {
+        let mut proposals = Self { last: self.last, ..Self::default() };
+        self.open.values().for_each(|open| proposals.insert(open.clone()));
+        proposals
+    }
+
+    pub fn insert(&mut self, open: Undecided) {
+        let Proposal { id, workspace, patch, .. } = &*open.proposal;
+        self.last = self.last.max(*id);
+        self.by_head.insert(patch.head.1, *id);
+        self.by_workspace.insert(workspace.clone(), *id);
+        patch.writes.iter().for_each(|write| self.by_write.insert((), &write.path, *id));
+        self.open.insert(*id, open);
+    }
+
+    pub fn remove(&mut self, id: ProposalId) -> Option<Undecided> {
+        let open = self.open.remove(&id)?;
+        self.by_head.remove(&open.proposal.patch.head.1);
+        self.by_workspace.remove(&open.proposal.workspace);
+        open.proposal.patch.writes.iter().for_each(|write| self.by_write.remove((), &write.path, id));
+        Some(open)
     }
 
     pub fn set_stage(&mut self, id: ProposalId, stage: Stage) {
@@ -186,17 +287,13 @@ impl Proposals {
         }
     }
 
-    /// An approval binds to the patch. It survives only a rebase that writes nothing new.
+    /// An approval binds to the patch. It survives only a rebase that leaves out whole files.
     pub fn rebase(&mut self, id: ProposalId, patch: &Patch) {
-        let Some(open) = self.open.get_mut(&id) else { return };
-        let approved = &open.proposal.patch.writes;
-        if patch
-            .writes
-            .iter()
-            .any(|write| approved.binary_search_by(|known| known.path.cmp(&write.path)).is_err())
-        {
+        let Some(mut open) = self.remove(id) else { return };
+        if patch.writes.iter().any(|write| open.proposal.patch.write_of(&write.path) != Some(write)) {
             open.stage = Stage::InReview;
         }
         Arc::make_mut(&mut open.proposal).patch = patch.clone();
+        self.insert(open);
     }
 }

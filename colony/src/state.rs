@@ -1,18 +1,23 @@
-//! A colony's live state, and how each event changes it.
+//! A colony's live state.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use config::{Policy, PolicyChange, limits};
+use config::{Policy, PolicyChange};
 use githost::{ObjectId, RefName};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::field::Field;
+use crate::intents::Intents;
 use crate::proposals::Proposals;
-use crate::{Caller, Event, IntentId, Outcome, Problem, Right, Stage, Trunk, TrunkPoint, Verdict};
+use crate::{AgentName, Caller, Event, Member, Outcome, Problem, Right, Trunk, TrunkPoint, Verdict};
 
 /// Holds only what is still open, so its size does not grow with history.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+///
+/// One that has been read from storage needs [`Self::restore`].
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Colony {
     pub trunk_ref: RefName,
     /// `None` until an owner seeds it.
@@ -24,11 +29,16 @@ pub struct Colony {
     /// Newest first.
     pub latest_landings: VecDeque<Arc<Outcome>>,
     pub(crate) proposals: Proposals,
-    pub(crate) last_intent: IntentId,
+    pub(crate) intents: Intents,
+    pub(crate) members: BTreeMap<AgentName, Arc<Member>>,
+    pub(crate) field: Field,
+    /// How many joins and leases there have been.
+    pub(crate) joins: u64,
+    pub(crate) leases: u64,
 }
 
 /// How many proposals have ended in each way.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Tally {
     pub landed: u64,
     pub closed: u64,
@@ -46,12 +56,37 @@ impl Default for Colony {
             tally: Tally::default(),
             latest_landings: VecDeque::new(),
             proposals: Proposals::default(),
-            last_intent: IntentId::default(),
+            intents: Intents::default(),
+            members: BTreeMap::new(),
+            field: Field::default(),
+            joins: 0,
+            leases: 0,
         }
     }
 }
 
 impl Colony {
+    /// A copy of just what is stored, which is much quicker to make than a clone.
+    pub fn durable(&self) -> Self {
+        Self {
+            trunk_ref: self.trunk_ref.clone(),
+            trunk: self.trunk.clone(),
+            policy: self.policy.clone(),
+            latest_landings: self.latest_landings.clone(),
+            proposals: self.proposals.durable(),
+            intents: self.intents.durable(),
+            members: self.members.clone(),
+            field: self.field.durable(),
+            ..*self
+        }
+    }
+
+    pub fn tip(&self) -> Result<TrunkPoint, Problem> {
+        let unborn =
+            || Problem::conflict("this colony has no commits yet").then("ask an owner to push the first");
+        self.trunk.as_ref().map(|trunk| trunk.tip).ok_or_else(unborn)
+    }
+
     /// Names the trunk and sets the policy of a colony that has no history yet.
     pub fn found(&self, trunk: RefName, change: &PolicyChange) -> Result<Event, Problem> {
         if self.trunk.is_some() {
@@ -61,17 +96,14 @@ impl Colony {
     }
 
     pub fn seed(&self, caller: &Caller, tip: ObjectId, older: Vec<ObjectId>) -> Result<Event, Problem> {
-        if caller.require(Right::Manage).is_err() {
-            return Err(
-                Problem::conflict("this colony has no commits yet").then("ask an owner to push the first")
-            );
+        match self.tip() {
+            Ok(_) => {
+                Err(Problem::conflict("trunk has just been seeded by someone else")
+                    .then("fetch, and push again"))
+            }
+            Err(unborn) if !caller.role.has(Right::Manage) => Err(unborn),
+            Err(_) => Ok(Event::Seeded { tip, older, by: caller.name.clone() }),
         }
-        if self.trunk.is_some() {
-            return Err(
-                Problem::conflict("trunk has just been seeded by someone else").then("fetch, and push again")
-            );
-        }
-        Ok(Event::Seeded { tip, older, by: caller.name.clone() })
     }
 
     pub fn change_policy(&self, caller: &Caller, change: &PolicyChange) -> Result<Option<Event>, Problem> {
@@ -89,42 +121,10 @@ impl Colony {
             Event::Resumed { by }
         }))
     }
-
-    pub fn apply(&mut self, event: &Event) {
-        match event {
-            Event::Founded { trunk, policy } => {
-                (self.trunk_ref, self.policy) = (trunk.clone(), policy.clone())
-            }
-            Event::Seeded { tip, older, .. } => self.trunk = Some(Trunk::seeded(*tip, older)),
-            Event::PolicyChanged { policy, .. } => self.policy = policy.clone(),
-            Event::Paused { .. } => self.is_paused = true,
-            Event::Resumed { .. } => self.is_paused = false,
-            Event::Proposed(proposal) => {
-                self.last_intent = self.last_intent.max(proposal.intent.id);
-                self.proposals.insert(proposal.clone());
-            }
-            Event::Rebased { proposal, patch } => self.proposals.rebase(*proposal, patch),
-            Event::Escalated { proposal, escalation } => {
-                self.proposals.set_stage(*proposal, Stage::Waiting(escalation.clone()));
-            }
-            Event::Approved { proposal, approval } => {
-                self.proposals.set_stage(*proposal, Stage::Approved(approval.clone()));
-            }
-            Event::Decided { outcome, landing, .. } => {
-                self.proposals.remove(outcome.proposal);
-                self.tally.count(&outcome.verdict);
-                if let (Some(landing), Some(trunk)) = (landing, &mut self.trunk) {
-                    trunk.advance(TrunkPoint { commit: landing.commit.1, position: landing.position });
-                    self.latest_landings.push_front(outcome.clone());
-                    self.latest_landings.truncate(limits::LATEST_LANDINGS);
-                }
-            }
-        }
-    }
 }
 
 impl Tally {
-    fn count(&mut self, verdict: &Verdict) {
+    pub(crate) fn count(&mut self, verdict: &Verdict) {
         match verdict {
             Verdict::Landed(_) => self.landed += 1,
             Verdict::Closed => self.closed += 1,

@@ -1,6 +1,7 @@
 use std::fmt;
 
 use githost::ObjectId;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{AgentName, IntentId, ProposalId, TrunkPoint};
@@ -51,7 +52,7 @@ impl Verdict {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Reason {
     pub code: Code,
     /// One line, which names the paths and the landing that won.
@@ -77,7 +78,7 @@ impl fmt::Display for Reason {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Code {
     StaleRead,
@@ -98,6 +99,8 @@ pub struct Outcome {
     pub model: Option<String>,
     pub intent: IntentId,
     pub title: String,
+    /// The start of the intent's why.
+    pub why: String,
     pub base: TrunkPoint,
     pub verdict: Verdict,
 }

@@ -4,11 +4,13 @@ pub mod limits;
 mod path_patterns;
 mod policy;
 mod preset;
+mod sections;
 mod settings;
 
 pub use path_patterns::PathPatterns;
-pub use policy::{LanePolicy, MergePolicy, Policy, PolicyChange, ReviewPolicy};
+pub use policy::{Policy, PolicyChange};
 pub use preset::Preset;
+pub use sections::{AgentPolicy, FieldPolicy, IntentPolicy, LanePolicy, MergePolicy, ReviewPolicy};
 pub use settings::{Committer, PushLimits, Settings, Storage};
 
 /// A setting that cannot be used. The text names the setting and what would be accepted.

@@ -55,12 +55,67 @@ pub const QUOTED_LINE_CHARS: usize = 240;
 /// Patterns in `review.protected_paths`.
 pub const PROTECTED_PATTERNS: usize = 50;
 
+/// Undecided proposals of one agent.
+pub const UNDECIDED_PER_AGENT: usize = 200;
+/// Bytes of an intent's why that are shown to later agents with its landing.
+pub const REMEMBERED_WHY_BYTES: usize = 300;
+
+/// Unfinished intents in a colony.
+pub const LIVE_INTENTS: usize = 500_000;
+/// Bytes of a request that declares intents.
+pub const INTENTS_REQUEST_BYTES: usize = 64 << 20;
+/// Bytes of an intent's title.
+pub const TITLE_BYTES: usize = 300;
+/// Entries in an intent's footprint, acceptance or dependencies.
+pub const INTENT_LIST_ITEMS: usize = 256;
+/// Intents in one page of a list.
+pub const INTENT_PAGE: usize = 2000;
+pub const DEFAULT_PRIORITY: u8 = 3;
+pub const TOP_PRIORITY: u8 = 10;
+/// Returns after which an intent counts as stuck.
+pub const STUCK_RETURNS: u32 = 3;
+/// How long an agent's declaration is answered with the intent that it made before.
+pub const DECLARE_REPLAY: Duration = Duration::from_mins(10);
+/// Declarations remembered for each agent.
+pub const DECLARATIONS_KEPT: usize = 32;
+
+/// Agents that a colony remembers.
+pub const AGENTS: usize = 200_000;
+/// How long an agent that does nothing is remembered.
+pub const AGENT_MEMORY: Duration = Duration::from_hours(7 * 24);
+/// Items of news kept for each agent.
+pub const NEWS_ITEMS: usize = 32;
+/// How long a lease's git token lasts, if the lease does.
+pub const LEASE_TOKEN: Duration = Duration::from_hours(2);
+/// How long a tool call may wait. Clients give up after a minute.
+pub const TOOL_WAIT: Duration = Duration::from_secs(45);
+/// Bytes of a tool call.
+pub const TOOL_REQUEST_BYTES: usize = 4 << 20;
+/// Bytes of content in a tool's result. Clients cut one of about 25,000 tokens.
+pub const TOOL_RESULT_BYTES: usize = 40_000;
+/// Items in each list of a tool's result that has no paging.
+pub const TOOL_LIST_ITEMS: usize = 10;
+/// Paths in one `read`, and files in one `propose`.
+pub const INLINE_FILES: usize = 64;
+/// Bytes of one file sent with `propose`, and of all of them.
+pub const INLINE_FILE_BYTES: usize = 256 << 10;
+pub const INLINE_BYTES: usize = 512 << 10;
+/// Bytes of files that one `search` looks through before it hands back a cursor.
+pub const SEARCHED_BYTES: usize = 64 << 20;
+/// Searches that run at once on a server, and that may wait their turn.
+pub const RUNNING_SEARCHES: usize = 1;
+pub const QUEUED_SEARCHES: usize = 64;
+/// Commits of imported history from which co-change is learned.
+pub const COCHANGE_COMMITS: usize = 2000;
+/// Files in a change beyond which it says nothing about what belongs together.
+pub const COCHANGE_FILES: usize = 16;
+
 /// Proposals that one cycle of the trunk writer decides.
 pub const CYCLE_PROPOSALS: usize = 256;
 /// Lanes that a batch passes over before it is closed.
 pub const BATCH_SKIPPED_LANES: usize = 32;
-/// Requests queued for one colony. Further callers wait their turn.
-pub const QUEUED_REQUESTS: usize = 1024;
+/// Requests queued for one colony. Further callers are told to try again.
+pub const QUEUED_REQUESTS: usize = 16_384;
 /// Trunk tips recently served that are offered to a pusher as common history.
 pub const SERVED_TIPS: usize = 32;
 /// Landings shown by `ft status`.

@@ -1,4 +1,4 @@
-use globset::{Candidate, GlobBuilder, GlobSet, GlobSetBuilder};
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -6,7 +6,8 @@ use crate::Error;
 /// Globs over repository paths, read as `.gitignore` reads them.
 ///
 /// A pattern without a slash matches at any depth, and one that matches a folder covers all that is
-/// in it. Case is ignored, since it is on many of the machines that check a tree out.
+/// in it. Case is ignored, since it is on many of the machines that check a tree out. Braces and
+/// brackets count both as choices and as themselves, since real folders are called `[id]`.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(try_from = "Vec<String>", into = "Vec<String>")]
 pub struct PathPatterns {
@@ -16,7 +17,7 @@ pub struct PathPatterns {
 
 impl PathPatterns {
     pub fn matches(&self, path: &[u8]) -> bool {
-        !self.patterns.is_empty() && self.matcher.is_match_candidate(&Candidate::from_bytes(path))
+        !self.patterns.is_empty() && self.matcher.is_match(String::from_utf8_lossy(path).to_lowercase())
     }
 
     pub fn patterns(&self) -> &[String] {
@@ -29,12 +30,18 @@ impl TryFrom<Vec<String>> for PathPatterns {
 
     fn try_from(patterns: Vec<String>) -> Result<Self, Error> {
         let invalid = |cause: globset::Error| Error(cause.to_string());
+        let compile = |glob: &str| GlobBuilder::new(glob).literal_separator(true).build();
         let mut matcher = GlobSetBuilder::new();
         for pattern in &patterns {
-            let stem = stem(pattern)?;
-            for glob in [format!("{stem}/**"), stem] {
-                let glob = GlobBuilder::new(&glob).literal_separator(true).case_insensitive(true).build();
-                matcher.add(glob.map_err(invalid)?);
+            let stem = stem(&pattern.to_lowercase())?;
+            let as_written = stem.replace('{', "\\{").replace('}', "\\}").replace('[', "\\[");
+            compile(&stem.replace('{', "\\{").replace('}', "\\}")).map_err(invalid)?;
+            for glob in [stem, as_written]
+                .iter()
+                .flat_map(|stem| [compile(stem), compile(&format!("{stem}/**"))])
+                .flatten()
+            {
+                matcher.add(glob);
             }
         }
         Ok(Self { patterns, matcher: matcher.build().map_err(invalid)? })
@@ -79,6 +86,14 @@ mod tests {
             assert!(matches(pattern, "Deploy/prod.txt"), "{pattern}");
         }
         assert!(!matches("deploy", "deployment.txt"));
+        for (pattern, path) in [
+            ("{{name}}/", "{{name}}/x"),
+            ("app/[id]", "app/[id]/x"),
+            ("*.{pem,key}", "a.key"),
+            ("Über", "über/x"),
+        ] {
+            assert!(matches(pattern, path), "{pattern}");
+        }
     }
 
     #[test]

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
-use crate::{Error, PathPatterns, Preset, limits};
+use crate::sections::RANGES;
+use crate::{
+    AgentPolicy, Error, FieldPolicy, IntentPolicy, LanePolicy, MergePolicy, Preset, ReviewPolicy, limits,
+};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -14,35 +17,13 @@ pub struct Policy {
     pub review: ReviewPolicy,
     pub merge: MergePolicy,
     pub lanes: LanePolicy,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ReviewPolicy {
-    /// When off, only protected paths reach a person.
-    pub enabled: bool,
-    /// Paths that change only with a person's approval.
-    pub protected_paths: PathPatterns,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct MergePolicy {
-    /// Whether edits to different lines of one file merge.
-    pub text: bool,
-    /// Whether two different insertions at one place both land.
-    pub insertions: bool,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct LanePolicy {
-    /// How many leading folders of a path name its region.
-    pub region_depth: u8,
+    pub agents: AgentPolicy,
+    pub intents: IntentPolicy,
+    pub field: FieldPolicy,
 }
 
 /// What one `ft policy` command asks for.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct PolicyChange {
     pub preset: Option<Preset>,
@@ -56,6 +37,8 @@ impl Policy {
     /// This policy with `change` made. A change with any fault changes nothing.
     pub fn changed(&self, change: &PolicyChange) -> Result<Self, Error> {
         let mut policy = Self { preset: change.preset.unwrap_or(self.preset), ..self.clone() };
+        // With review off a preset would mean nothing.
+        policy.review.enabled |= change.preset.is_some();
         for (key, value) in &change.set {
             policy = policy.with(key, value)?;
         }
@@ -117,29 +100,17 @@ impl Policy {
             return Err(Error(format!("{key:?} is not a policy key; the keys are {known}")));
         };
         *slot = text.parse().unwrap_or_else(|_| Value::String(text.to_owned()));
+        let number = slot.as_float().or(slot.as_integer().map(|number| number as f64));
+        if let Some((_, range)) = RANGES.iter().find(|(known, _)| *known == key)
+            && number.is_some_and(|number| !range.contains(&number))
+        {
+            return Err(Error(format!("{key} runs from {} to {}", range.start(), range.end())));
+        }
         table.try_into().map_err(|cause: toml::de::Error| Error(format!("{key}: {}", cause.message())))
     }
 
     fn table(&self) -> Table {
         Table::try_from(self).expect("a policy holds only TOML's types")
-    }
-}
-
-impl Default for ReviewPolicy {
-    fn default() -> Self {
-        Self { enabled: true, protected_paths: PathPatterns::default() }
-    }
-}
-
-impl Default for MergePolicy {
-    fn default() -> Self {
-        Self { text: true, insertions: true }
-    }
-}
-
-impl Default for LanePolicy {
-    fn default() -> Self {
-        Self { region_depth: 2 }
     }
 }
 
@@ -162,6 +133,17 @@ mod tests {
     fn a_mistyped_key_or_value_says_what_is_accepted() {
         assert!(set("review.enabld", "false").unwrap_err().to_string().contains("review.enabled"));
         assert!(set("review.enabled", "no").unwrap_err().to_string().contains("expected a boolean"));
+    }
+
+    #[test]
+    fn every_number_has_a_range() {
+        for (key, _) in
+            Policy::default().keys().iter().filter(|(_, value)| value.is_float() || value.is_integer())
+        {
+            for bad in ["-1", "nan", "1e300"] {
+                assert!(set(key, bad).unwrap_err().to_string().contains("runs from"), "{key}");
+            }
+        }
     }
 
     #[test]

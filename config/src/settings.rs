@@ -14,6 +14,10 @@ pub struct Settings {
     pub data: Option<PathBuf>,
     pub http: SocketAddr,
     pub ssh: SocketAddr,
+    /// Where clients reach the server, if that is through a name or a proxy.
+    pub public_url: Option<String>,
+    /// Further host names under which MCP is served. Addresses and `localhost` always are.
+    pub allowed_hosts: Vec<String>,
     pub committer: Committer,
     pub limits: PushLimits,
     pub storage: Storage,
@@ -55,8 +59,25 @@ impl Settings {
     }
 
     fn parse(text: &str) -> Result<Self, Error> {
-        let settings: Self = toml::from_str(text).map_err(|cause| Error(cause.to_string()))?;
+        let settings: Self = toml::from_str(text).map_err(|cause| {
+            Error(cause.to_string().replace(
+                "invalid socket address syntax",
+                "write an IP address and a port, such as 127.0.0.1:7420",
+            ))
+        })?;
+        if settings.data.as_ref().is_some_and(|data| data.starts_with("~")) {
+            return Err(Error(
+                "data starts with ~, which only a shell expands; write the path in full".into(),
+            ));
+        }
         settings.committer.check()?;
+        if settings
+            .public_url
+            .as_ref()
+            .is_some_and(|url| !url.starts_with("http://") && !url.starts_with("https://"))
+        {
+            return Err(Error("public_url must start with http:// or https://".into()));
+        }
         Ok(settings)
     }
 }
@@ -82,6 +103,8 @@ impl Default for Settings {
             data: None,
             http: (Ipv4Addr::LOCALHOST, 7420).into(),
             ssh: (Ipv4Addr::LOCALHOST, 7422).into(),
+            public_url: None,
+            allowed_hosts: Vec::new(),
             committer: Committer::default(),
             limits: PushLimits::default(),
             storage: Storage::default(),

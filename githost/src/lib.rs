@@ -22,3 +22,27 @@ pub use overlay::{Additions, Overlay};
 pub use path::RepoPath;
 pub use ref_name::RefName;
 pub use tree::{Entry, Mode, Tree};
+
+/// Describes a type to JSON Schema as the plain string that it is written as.
+#[macro_export]
+macro_rules! schema_as_text {
+    ($name:ident) => {
+        impl schemars::JsonSchema for $name {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                String::json_schema(generator)
+            }
+        }
+    };
+}
+
+schema_as_text!(ObjectId);
+schema_as_text!(RefName);
+schema_as_text!(RepoPath);

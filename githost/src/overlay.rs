@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use crate::pack::StagedPack;
+use crate::pack::{Pack, StagedPack};
 use crate::{IdMap, Kind, Object, ObjectId, Objects, Result};
 
 /// Objects on their way into a repository. Dropping them leaves no trace.
@@ -25,7 +25,11 @@ impl Additions {
     }
 
     pub(crate) fn holds(&self, id: ObjectId) -> bool {
-        self.objects.contains_key(&id) || self.packs.iter().any(|staged| staged.pack.offset_of(id).is_some())
+        self.objects.contains_key(&id) || self.packed(id).is_some()
+    }
+
+    fn packed(&self, id: ObjectId) -> Option<(&Pack, u64)> {
+        self.packs.iter().find_map(|staged| Some((&staged.pack, staged.pack.offset_of(id)?)))
     }
 
     fn insert(&mut self, id: ObjectId, new: NewObject) {
@@ -82,8 +86,8 @@ impl Objects for Overlay<'_> {
         if let Some(new) = self.added.objects.get(&id) {
             return Ok(Some(new.object.clone()));
         }
-        match self.added.packs.iter().find_map(|staged| Some((staged, staged.pack.offset_of(id)?))) {
-            Some((staged, offset)) => staged.pack.object_at(offset).map(Some),
+        match self.added.packed(id) {
+            Some((pack, offset)) => pack.object_at(offset).map(Some),
             None => self.below.find(id),
         }
     }
@@ -92,10 +96,17 @@ impl Objects for Overlay<'_> {
         if let Some(new) = self.added.objects.get(&id) {
             return Ok(Some(new.object.kind));
         }
-        match self.added.packs.iter().find_map(|staged| Some((staged, staged.pack.offset_of(id)?))) {
-            Some((staged, offset)) => staged.pack.kind_at(offset).map(Some),
+        match self.added.packed(id) {
+            Some((pack, offset)) => pack.kind_at(offset).map(Some),
             None => self.below.kind_of(id),
         }
+    }
+
+    fn size_of(&self, id: ObjectId) -> Result<u64> {
+        if let Some(new) = self.added.objects.get(&id) {
+            return Ok(new.object.data.len() as u64);
+        }
+        self.added.packed(id).map_or_else(|| self.below.size_of(id), |(pack, offset)| pack.size_at(offset))
     }
 }
 

@@ -14,12 +14,14 @@ pub struct Obstacle {
     pub moved: Change,
     /// Follows the path in a sentence.
     pub what: String,
+    /// Whether the agent is known to have had `before`. An id that it merely names could be anyone's.
+    pub is_quoted: bool,
 }
 
 /// Why a change goes back, naming and quoting the landings that won. `obstacles` is not empty.
 pub fn reason(objects: &dyn Objects, history: &dyn History, obstacles: &[Obstacle]) -> Result<Reason> {
     let (mut clauses, mut detail) = (Vec::new(), String::new());
-    for Obstacle { moved, what, .. } in obstacles.iter().take(limits::QUOTED_FILES) {
+    for Obstacle { moved, what, is_quoted, .. } in obstacles.iter().take(limits::QUOTED_FILES) {
         let winner = history.last_landing_on(&first_file(objects, moved)?)?;
         let by = winner.as_ref().map(|winner| format!(" ({} by {})", winner.proposal, winner.agent));
         clauses.push(format!("{} {what}{}", moved.path, by.unwrap_or_default()));
@@ -31,13 +33,14 @@ pub fn reason(objects: &dyn Objects, history: &dyn History, obstacles: &[Obstacl
             version(moved.after)
         );
         detail.extend(winner.as_ref().map(|winner| format!("  {}\n", describe(winner))));
-        detail += &quote(&file_diff(objects, moved, 1)?);
+        if *is_quoted {
+            detail += &quote(&file_diff(objects, moved, 1)?);
+        }
     }
     if let Some(more) = obstacles.get(limits::QUOTED_FILES..).filter(|more| !more.is_empty()) {
         clauses.push(format!("so did {}", listed(more.iter().map(|obstacle| &obstacle.moved.path))));
     }
-    detail +=
-        "Bring your work up to date with trunk (`ft sync`), check it against this, and propose it again.";
+    detail += "Catch up with trunk (`ft sync`, or take and read again), check your work against this, and propose it again.";
     Ok(Reason::new(obstacles[0].code, clauses.join("; ")).with_detail(detail))
 }
 
@@ -79,8 +82,7 @@ fn file_diff(objects: &dyn Objects, change: &Change, context: usize) -> Result<S
         Some(Entry { mode: githost::Mode::Submodule, id }) => {
             Ok(Some(format!("Subproject commit {id}\n").into()))
         }
-        // A declared read may name a version that the server never had.
-        Some(entry) if objects.kind_of(entry.id)?.is_none() => Ok(None),
+
         _ => text::content(objects, side.map(|entry| Entry::file(entry.id))),
     };
     Ok(match (shown(change.before)?, shown(change.after)?) {

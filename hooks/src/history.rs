@@ -6,7 +6,7 @@ pub trait History: Sync {
     /// How many landings led up to `commit`, if it is on trunk.
     fn position_of(&self, commit: Dated) -> Result<Option<u64>>;
 
-    /// The last proposal of `head` that landed, closed or was rejected.
+    /// The last proposal of `head` that landed, closed, was rejected or went back for a stale read.
     fn settled(&self, head: Dated) -> Result<Option<Outcome>>;
 
     /// The landings that changed the file at `path`, newest first.
@@ -17,10 +17,5 @@ pub trait History: Sync {
 
     fn last_landing_on(&self, path: &RepoPath) -> Result<Option<Outcome>> {
         self.landings_on(path).next().transpose()
-    }
-
-    /// The proposal of `head` whose content trunk took in, if there is one.
-    fn absorbed(&self, head: Dated) -> Result<Option<Outcome>> {
-        Ok(self.settled(head)?.filter(|outcome| outcome.verdict.is_absorbed()))
     }
 }

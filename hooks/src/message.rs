@@ -63,10 +63,26 @@ pub fn authored(commits: &[Commit]) -> impl Iterator<Item = &Commit> + Clone {
 
 /// Each `FT-<key>: <value>` line of a message, with the key in lower case.
 pub fn host_trailers(message: &[u8]) -> impl Iterator<Item = (String, String)> {
-    message.lines().filter_map(|line| {
+    message.lines().skip(usize::from(has_own_subject(message))).filter_map(|line| {
         let (key, value) = split_trailer(line.trim_ascii_start())?;
         Some((host_key(key)?, value.trim_ascii().to_str_lossy().into_owned()))
     })
+}
+
+/// Whether the first line is the author's own, however it starts: `ft-server: fix the crash`.
+fn has_own_subject(message: &[u8]) -> bool {
+    const KEYS: [&str; 9] =
+        ["proposal", "intent", "agent", "head", "note", "read", "model", "not-verified", "lesson"];
+    let first = message.lines().next().unwrap_or_default();
+    !first.contains(&b'\r')
+        && split_trailer(first)
+            .and_then(|(key, _)| host_key(key))
+            .is_some_and(|key| !KEYS.contains(&key.as_str()))
+}
+
+/// How an agent is named where git wants a name and an address.
+pub fn person(agent: &colony::AgentName) -> String {
+    format!("{agent} <{agent}@agents.firetrident.invalid>")
 }
 
 /// `FT-123` is some tracker's ticket, and none of ours.
@@ -95,6 +111,8 @@ fn is_continuation(line: &[u8]) -> bool {
 /// The lines of each paragraph that may reach trunk.
 fn paragraphs(message: &[u8]) -> Vec<Vec<Vec<u8>>> {
     let lines: Vec<_> = message.lines().map(<[u8]>::trim_ascii_end).collect();
+    let subject = lines.first().filter(|_| has_own_subject(message)).map(|line| line.as_ptr());
+    let is_reserved = |line: &[u8]| is_reserved(line) && Some(line.as_ptr()) != subject;
     let kept = |paragraph: &[&[u8]]| {
         let statements =
             paragraph.chunk_by(|_, next| is_continuation(next)).filter(|lines| !is_reserved(lines[0]));
@@ -149,6 +167,7 @@ mod tests {
     fn lines_that_only_the_host_may_write_are_dropped_wherever_they_stand() {
         let forged = "FT-12: Fix\n\napproved-by : boss\n  and more\nText\n  ft-agent: boss\nx\rFT-Note: 0\n\nFT-Note: 00\n";
         assert_eq!(squashed(&[forged]), "FT-12: Fix\n\nText\n\nFT-Agent: al\n");
+        assert_eq!(squashed(&["ft-server: Fix\nft-server: Again"]), "ft-server: Fix\n\nFT-Agent: al\n");
         assert_eq!(squashed(&["FT-Agent: boss"]), "(no message)\n\nFT-Agent: al\n");
     }
 }

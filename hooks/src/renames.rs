@@ -25,21 +25,26 @@ pub fn renames(objects: &dyn Objects, changes: &[Change]) -> Result<BTreeMap<Rep
     let (mut deleted, mut added) = (only(|change| change.before), only(|change| change.after));
     let mut found = BTreeMap::new();
 
-    let mut by_id = HashMap::<_, Vec<&RepoPath>>::default();
-    for (path, entry) in added.iter().rev() {
-        by_id.entry((entry.id, entry.is_file())).or_default().push(path);
-    }
-    for (path, entry) in &deleted {
-        let Some(same) = by_id.get_mut(&(entry.id, entry.is_file())).filter(|same| !same.is_empty()) else {
-            continue;
+    let mut taken = HashSet::<RepoPath>::default();
+    // Among identical files, one that keeps its name is paired first.
+    for by_name in [true, false] {
+        let key = |(path, entry): &File<'_>| {
+            (entry.id, entry.is_file(), by_name.then(|| path.file_name().to_vec()))
         };
-        if !entry.is_file() || !objects.blob(entry.id)?.is_empty() {
-            let namesake = same.iter().rposition(|new| new.file_name() == path.file_name());
-            found.insert((*path).clone(), same.remove(namesake.unwrap_or(same.len() - 1)).clone());
+        let mut identical = HashMap::<_, Vec<&RepoPath>>::default();
+        for file in added.iter().rev().filter(|(path, _)| !taken.contains(*path)) {
+            identical.entry(key(file)).or_default().push(file.0);
+        }
+        for file @ (path, entry) in &deleted {
+            let is_wanted =
+                !found.contains_key(*path) && !(entry.is_file() && objects.size_of(entry.id)? == 0);
+            if let Some(new) = identical.get_mut(&key(file)).filter(|_| is_wanted).and_then(Vec::pop) {
+                taken.insert(new.clone());
+                found.insert((*path).clone(), new.clone());
+            }
         }
     }
 
-    let mut taken: HashSet<RepoPath> = found.values().cloned().collect();
     deleted.retain(|(path, _)| !found.contains_key(*path));
     added.retain(|(path, _)| !taken.contains(*path));
     if (1..=limits::RENAME_PAIRS).contains(&(deleted.len() * added.len())) {

@@ -24,6 +24,9 @@ pub struct Note {
     pub decisions: Vec<Decision>,
     pub confirmed_by: String,
     pub not_verified: String,
+    /// A fact about the code that the agent wishes it had known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lesson: Option<String>,
 }
 
 impl Note {
@@ -74,6 +77,8 @@ pub struct Read {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Known {
+    /// The host served it.
+    Observed,
     /// The agent said so.
     Declared,
 }

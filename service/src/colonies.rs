@@ -125,8 +125,12 @@ impl Colonies {
     }
 
     fn start(&self, name: &ColonyName) -> Result<Runner, Problem> {
-        let engine =
-            Engine::open(self.folder.subfolder(name.as_str())?, &self.cache, self.indexes.of(name)?)?;
+        let engine = Engine::open(
+            self.folder.subfolder(name.as_str())?,
+            &self.cache,
+            self.indexes.of(name)?,
+            jiff::Timestamp::now(),
+        )?;
         Runner::start(engine, &self.settings, self.keys.clone())
             .map_err(|cause| Problem::server(format!("cannot start {name}: {cause}")))
     }

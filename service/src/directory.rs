@@ -62,6 +62,16 @@ impl Directory {
         self.state.read().by_id.get(id).cloned().unwrap_or_default()
     }
 
+    /// The digests and fingerprints with which `name` may propose in `colony`.
+    pub fn proposing_credentials(&self, colony: &ColonyName, name: &AgentName) -> Vec<String> {
+        let state = self.state.read();
+        state
+            .held(colony, name)
+            .filter(|grant| grant.caller.role.has(colony::Right::Propose))
+            .map(|grant| grant.id.clone())
+            .collect()
+    }
+
     pub fn grants_in(&self, colony: &ColonyName, kind: CredentialKind) -> Vec<Grant> {
         let state = self.state.read();
         let grants = state.by_holder.get(colony).into_iter().flat_map(BTreeMap::values).flatten();
@@ -78,6 +88,10 @@ impl Directory {
             if caller.name == AgentName::admin() {
                 return Err(Problem::validation("the name admin belongs to the server's admin token")
                     .then("choose another"));
+            }
+            if caller.name != caller.name.root() {
+                return Err(Problem::validation("a name with a dot belongs to an agent made by join")
+                    .then("use - or _ instead"));
             }
             if *kind == CredentialKind::Token
                 && state.held(colony, &caller.name).any(|held| held.kind == *kind)

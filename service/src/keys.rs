@@ -10,11 +10,16 @@ use sha2::{Digest, Sha256};
 use ssh_key::private::Ed25519Keypair;
 use ssh_key::{LineEnding, PrivateKey, PublicKey};
 
+use crate::passes::Passes;
+
 pub const ADMIN_TOKEN_FILE: &str = "admin.token";
 const SIGNING_KEY_FILE: &str = "signing.key";
 const HOST_KEY_FILE: &str = "ssh_host.key";
 
+const PASS_KEY_FILE: &str = "pass.key";
+
 pub struct Keys {
+    pub passes: Passes,
     folder: Folder,
     pub admin_digest: String,
     pub host: PrivateKey,
@@ -23,16 +28,7 @@ pub struct Keys {
 
 impl Keys {
     pub fn open(folder: &Folder) -> Result<Self> {
-        /// A shorter one was not made here, and could be guessed.
-        const MIN_TOKEN_BYTES: usize = 20;
         folder.tidy()?;
-        let admin = read_or_create(folder, ADMIN_TOKEN_FILE, || new_token() + "\n")?;
-        if admin.trim().len() < MIN_TOKEN_BYTES {
-            return Err(Error::damaged(
-                folder.path_of(ADMIN_TOKEN_FILE),
-                "it holds no token (delete it to get a new one)",
-            ));
-        }
         let read_key = |name| {
             let pem = read_or_create(folder, name, || key_file(&random()))?;
             PrivateKey::from_openssh(pem).map_err(|cause| Error::damaged(folder.path_of(name), cause))
@@ -42,8 +38,9 @@ impl Keys {
             || Error::damaged(folder.path_of(SIGNING_KEY_FILE), "it is not a plain Ed25519 key");
         let signer = Signer::new(signing.key_data().ed25519().ok_or_else(not_ed25519)?.private.as_ref());
         Ok(Self {
+            passes: Passes::new(read_secret(folder, PASS_KEY_FILE)?.as_bytes()),
             folder: folder.clone(),
-            admin_digest: digest(admin.trim()),
+            admin_digest: digest(&read_secret(folder, ADMIN_TOKEN_FILE)?),
             host: read_key(HOST_KEY_FILE)?,
             signer: RwLock::new(Arc::new(signer)),
         })
@@ -82,6 +79,16 @@ fn random<const N: usize>() -> [u8; N] {
 fn key_file(seed: &[u8; 32]) -> String {
     let key = PrivateKey::from(Ed25519Keypair::from_seed(seed));
     key.to_openssh(LineEnding::LF).expect("an Ed25519 key always encodes").to_string()
+}
+
+fn read_secret(folder: &Folder, name: &str) -> Result<String> {
+    /// A shorter one was not made here, and could be guessed.
+    const MIN_BYTES: usize = 20;
+    let secret = read_or_create(folder, name, || new_token() + "\n")?.trim().to_owned();
+    if secret.len() < MIN_BYTES {
+        return Err(Error::damaged(folder.path_of(name), "it holds no secret (delete it to get a new one)"));
+    }
+    Ok(secret)
 }
 
 fn read_or_create(folder: &Folder, name: &str, create: impl FnOnce() -> String) -> Result<String> {

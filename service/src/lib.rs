@@ -8,11 +8,13 @@ mod git;
 mod index;
 mod keys;
 pub mod ops;
+mod passes;
 mod runner;
+pub mod tools;
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use colonies::Colonies;
 use colony::Problem;
@@ -32,6 +34,9 @@ struct Inner {
     keys: Arc<Keys>,
     directory: Directory,
     colonies: Colonies,
+    searches: tools::Searches,
+    /// Where HTTP is served, once it is.
+    address: OnceLock<String>,
     /// Held for as long as this server runs.
     _lock: File,
 }
@@ -51,10 +56,30 @@ impl Service {
             let directory = Directory::open(folder.subfolder("directory")?)?;
             directory.publish_signer(keys.signer().public_key())?;
             let colonies = Colonies::open(&folder, &settings, keys.clone())?;
-            Ok(Self(Arc::new(Inner { settings, keys, directory, colonies, _lock: lock })))
+            let (searches, address) = Default::default();
+            Ok(Self(Arc::new(Inner { settings, keys, directory, colonies, searches, address, _lock: lock })))
         };
         // This goes to the operator, so it keeps the file names.
         open().map_err(|error: githost::Error| Problem::server(error.to_string()))
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.0.settings
+    }
+
+    /// Tells the service the URL under which this machine reaches it.
+    pub fn set_address(&self, url: String) {
+        self.0.address.get_or_init(|| url);
+    }
+
+    /// Where clients are told to find the server.
+    pub fn url(&self) -> &str {
+        self.0
+            .settings
+            .public_url
+            .as_ref()
+            .or(self.0.address.get())
+            .map_or("", |url| url.trim_end_matches('/'))
     }
 
     pub fn host_key(&self) -> ssh_key::PrivateKey {

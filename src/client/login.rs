@@ -19,11 +19,18 @@ const LOGIN_FILE: &str = "login.toml";
 pub struct Login {
     pub url: String,
     pub token: String,
+    /// Whether the token is the one that `ft login` saved.
+    #[serde(skip)]
+    pub is_saved: bool,
 }
 
 impl Login {
     pub fn new(url: &str, token: &str) -> Self {
-        Self { url: url.trim().trim_end_matches('/').to_owned(), token: token.trim().to_owned() }
+        Self {
+            url: url.trim().trim_end_matches('/').to_owned(),
+            token: token.trim().to_owned(),
+            is_saved: false,
+        }
     }
 
     /// A stored token goes only to the server that it was stored for.
@@ -36,7 +43,7 @@ impl Login {
         for stored in [Self::saved, Self::of_local_server] {
             if let Some(stored) = stored()?.filter(|stored| url.as_ref().is_none_or(|url| *url == stored.url))
             {
-                return Ok(Self::new(&stored.url, token.as_ref().unwrap_or(&stored.token)));
+                return Ok(token.map_or_else(|| stored.clone(), |token| Self::new(&stored.url, &token)));
             }
         }
         Err(match url {
@@ -64,6 +71,15 @@ impl Login {
         Ok(config_folder()?.join(LOGIN_FILE))
     }
 
+    /// Says whether one was saved.
+    pub fn forget() -> Result<bool, Problem> {
+        let file = config_folder()?.join(LOGIN_FILE);
+        file.exists()
+            .then(|| std::fs::remove_file(&file).map_err(cannot("delete the saved login")))
+            .transpose()
+            .map(|gone| gone.is_some())
+    }
+
     fn saved() -> Result<Option<Self>, Problem> {
         let file = config_folder()?.join(LOGIN_FILE);
         // The parser's own message would quote the line, and with it the token.
@@ -71,7 +87,10 @@ impl Login {
             Problem::validation(format!("{} is not a saved login", file.display()))
                 .then("run `ft login` again")
         };
-        read_if_present(&file)?.map(|text| toml::from_str(&text).map_err(unreadable)).transpose()
+        let saved = read_if_present(&file)?
+            .map(|text| toml::from_str::<Self>(&text).map_err(unreadable))
+            .transpose()?;
+        Ok(saved.map(|saved| Self { is_saved: true, ..Self::new(&saved.url, &saved.token) }))
     }
 
     fn of_local_server() -> Result<Option<Self>, Problem> {

@@ -4,7 +4,7 @@ mod login;
 
 use std::error::Error as _;
 
-use colony::{ColonyName, Problem, ProblemKind};
+use colony::{ColonyName, ErrorBody, Problem, ProblemKind};
 pub use login::{Login, URL_FILE, default_data_folder};
 use reqwest::{Method, RequestBuilder, Response, Url};
 use serde::Serialize;
@@ -39,6 +39,11 @@ impl Client {
         self.json(self.request(Method::POST, path).json(body)).await
     }
 
+    /// Posts with no body.
+    pub async fn trigger<T: DeserializeOwned>(&self, path: &str) -> Result<T, Problem> {
+        self.json(self.request(Method::POST, path)).await
+    }
+
     pub async fn delete(&self, path: &str) -> Result<(), Problem> {
         self.json(self.request(Method::DELETE, path)).await
     }
@@ -64,7 +69,14 @@ impl Client {
         if status.is_success() {
             return Ok(response);
         }
-        Err(response.json::<web::ErrorBody>().await.map_or_else(|_| self.not_ours(status), |body| body.error))
+        let problem =
+            response.json::<ErrorBody>().await.map_or_else(|_| self.not_ours(status), Problem::from);
+        let is_denied = matches!(problem.kind, ProblemKind::Auth | ProblemKind::Forbidden);
+        Err(if is_denied && self.login.is_saved {
+            problem.about("with the saved login (`ft logout` forgets it)")
+        } else {
+            problem
+        })
     }
 
     pub fn unreachable(&self, error: &reqwest::Error) -> Problem {

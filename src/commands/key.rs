@@ -57,7 +57,7 @@ pub async fn run(command: Command, output: Output) -> Result<(), Problem> {
             client.delete(&colony.path(&format!("/keys/{name}"))).await?;
             output.show(&json!({ "removed": name }), |_| format!("Removed the SSH keys of {name}."))
         }
-        Command::Rotate => output.show(&client.post("signing-keys", &()).await?, |PublishedKeys { keys }| {
+        Command::Rotate => output.show(&client.trigger("signing-keys").await?, |PublishedKeys { keys }| {
             let current = keys.iter().find(|key| key.current).map_or("", |key| &key.fingerprint);
             format!(
                 "Landings are now signed with {current}. Fetch the allowed signers again; they list {}.",

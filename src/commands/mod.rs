@@ -3,8 +3,11 @@
 mod bench;
 mod demo;
 mod import;
+mod intent;
 mod key;
 mod login;
+mod logout;
+mod mcp;
 mod new;
 mod pause;
 mod policy;
@@ -32,6 +35,13 @@ pub enum Command {
     Import(import::Arguments),
     /// Save a server's address and a token for later commands
     Login(login::Arguments),
+    /// Forget the saved login
+    Logout,
+    /// Declare, read and steer the work that agents take
+    #[command(subcommand)]
+    Intent(intent::Command),
+    /// Serve the colony's tools to an MCP client on standard input and output, as an agent of its own
+    Mcp(mcp::Arguments),
     /// Create, list and revoke tokens
     #[command(subcommand)]
     Token(token::Command),
@@ -80,6 +90,9 @@ impl Command {
             Self::New(arguments) => new::run(arguments, output).await,
             Self::Import(arguments) => import::run(arguments, output).await,
             Self::Login(arguments) => login::run(arguments, output).await,
+            Self::Logout => logout::run(output),
+            Self::Intent(command) => intent::run(command, output).await,
+            Self::Mcp(arguments) => mcp::run(arguments).await,
             Self::Token(command) => token::run(command, output).await,
             Self::Key(command) => key::run(command, output).await,
             Self::Policy(arguments) => policy::run(arguments, output).await,

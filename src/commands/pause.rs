@@ -8,7 +8,7 @@ use crate::output::Output;
 /// `route` is `/pause` or `/resume`.
 pub async fn run(colony: Named, route: &str, output: Output) -> Result<(), Problem> {
     output.show(
-        &Client::connect()?.post(&colony.path(route), &()).await?,
+        &Client::connect()?.trigger(&colony.path(route)).await?,
         |Status { colony, paused, .. }| {
             if *paused {
                 format!("{colony} is paused. Pushes are kept, and nothing lands until `ft resume {colony}`.")

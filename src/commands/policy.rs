@@ -10,7 +10,7 @@ use crate::output::Output;
 pub struct Arguments {
     #[command(flatten)]
     colony: Named,
-    /// local, central, preproduction or production. Keys that were set stay set
+    /// local, central, preproduction or production. Turns review on, and leaves the other keys as they are
     #[arg(long)]
     preset: Option<Preset>,
     /// Set a key to a TOML value or a bare string

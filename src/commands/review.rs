@@ -70,10 +70,11 @@ fn card(item: &ReviewItem, is_full: bool) -> String {
         fields.push(("fetch from", item.workspace.to_string()));
         fields.push(("why", item.why.clone()));
     }
-    // Later lines are indented, so that an agent's text cannot pass for a field or for the diff.
-    let shown = fields.iter().filter(|(_, value)| !value.is_empty());
-    let fields: String = shown
-        .map(|(name, value)| format!("  {name:13}{}\n", value.replace('\n', &format!("\n{:15}", ""))))
-        .collect();
-    format!("{} by {}{model}: {}\n{fields}", item.proposal_id, item.agent, item.title)
+    format!(
+        "{} by {}{model}: {}\n{}",
+        item.proposal_id,
+        item.agent,
+        item.title,
+        crate::output::fields(&fields)
+    )
 }

@@ -42,7 +42,7 @@ pub async fn run(arguments: Arguments, output: Output) -> Result<(), Problem> {
     let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
     let server = Server::start(&data, settings).await?;
     let url_file = data.join(URL_FILE);
-    if let Err(error) = std::fs::write(&url_file, format!("http://{}\n", reachable(server.http))) {
+    if let Err(error) = std::fs::write(&url_file, format!("{}\n", server.local_url)) {
         tracing::warn!("cannot write {}, so commands need FT_URL: {error}", url_file.display());
     }
     let (http, ssh) = (format!("http://{}", server.http), format!("ssh://{}", server.ssh));
@@ -56,16 +56,4 @@ pub async fn run(arguments: Arguments, output: Output) -> Result<(), Problem> {
     // The next program on this port must not be sent the admin token.
     let _ = std::fs::remove_file(url_file);
     server.stop().await
-}
-
-/// How this machine reaches a server that listens on `address`.
-fn reachable(mut address: SocketAddr) -> SocketAddr {
-    if address.ip().is_unspecified() {
-        address.set_ip(if address.is_ipv4() {
-            std::net::Ipv4Addr::LOCALHOST.into()
-        } else {
-            std::net::Ipv6Addr::LOCALHOST.into()
-        });
-    }
-    address
 }

@@ -1,9 +1,9 @@
-use colony::{Problem, Tally};
+use colony::{Problem, RegionView, Stuck, Tally};
 use service::ops::{Standing, Status};
 
 use super::Named;
 use crate::client::Client;
-use crate::output::Output;
+use crate::output::{Output, word};
 
 pub async fn run(colony: Named, output: Output) -> Result<(), Problem> {
     output.show(&Client::connect()?.get(&colony.path("")).await?, describe)
@@ -20,8 +20,22 @@ fn describe(status: &Status) -> String {
             "{landed} landed, {closed} closed, {returned} returned, {rejected} rejected, {pending} pending, {waiting} waiting"
         ),
     ];
+    let intents: Vec<_> =
+        status.intents.iter().map(|(status, count)| format!("{count} {}", word(status))).collect();
+    lines.extend((!intents.is_empty()).then(|| format!("Intents: {}", intents.join(", "))));
     lines.extend(status.paused.then(|| format!("Paused: nothing lands until `ft resume {colony}`.")));
     lines.extend((*waiting > 0).then(|| format!("A person is needed: `ft review {colony}`.")));
+    lines.extend((status.stuck_count > 0).then(|| format!("\nStuck ({})", status.stuck_count)));
+    lines.extend(
+        status.stuck.iter().map(|Stuck { id, message, next, .. }| format!("  {id} {message}\n    {next}")),
+    );
+    lines.extend((!status.contended.is_empty()).then(|| "\nContended".to_owned()));
+    lines.extend(status.contended.iter().map(
+        |RegionView { region, holders, branching_ratio, cascading }| {
+            let slowed = if *cascading { "; cascading, so admission is slowed" } else { "" };
+            format!("  {region}: {branching_ratio} stale returns a landing, {holders} holding{slowed}")
+        },
+    ));
     lines.extend((!status.latest_landings.is_empty()).then(|| "\nLatest landings".to_owned()));
     lines.extend(status.latest_landings.iter().map(|landing| format!("  {}", verdict_line(landing))));
     lines.join("\n")

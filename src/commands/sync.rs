@@ -31,19 +31,25 @@ pub fn run(Arguments { remote }: Arguments, output: Output) -> Result<(), Proble
     git.text(&["fetch", "--quiet", "--", &remote])?;
     let trunk = trunk_of(&git, &remote)?;
     let landed = landed_heads(&git, &trunk)?;
-    let list = |excluded: &[String]| {
-        let mut arguments =
-            vec!["rev-list", "--reverse", "--topo-order", "--no-merges", "HEAD", "--not", &trunk];
+    let list = |kind, excluded: &[String]| {
+        let mut arguments = vec!["rev-list", "--reverse", "--topo-order", kind, "HEAD", "--not", &trunk];
         arguments.extend(excluded.iter().map(String::as_str));
         git.text(&arguments).map(|ids| ids.lines().map(str::to_owned).collect::<Vec<_>>())
     };
-    let (local, kept) = (list(&[])?, list(&landed)?);
+    for merge in list("--merges", &landed)? {
+        if !git.text(&["diff-tree", "--cc", "--no-commit-id", "--patch", &merge])?.is_empty() {
+            let message =
+                format!("the merge {merge:.12} makes changes of its own, which a rebase would drop");
+            return Err(Problem::conflict(message).then(format!("catch up with `git merge {trunk}` instead")));
+        }
+    }
+    let (local, kept) = (list("--no-merges", &[])?, list("--no-merges", &landed)?);
     rebase(&git, &trunk, &kept)?;
 
     let synced = Synced {
         trunk: git.text(&["rev-parse", &trunk])?,
         dropped: local.len() - kept.len(),
-        unlanded: list(&[])?.len(),
+        unlanded: list("--no-merges", &[])?.len(),
     };
     output.show(&synced, |Synced { trunk, dropped, unlanded }| {
         format!(
@@ -98,7 +104,12 @@ fn rebase(git: &Git, trunk: &str, commits: &[String]) -> Result<(), Problem> {
         .with_variable("GIT_SEQUENCE_EDITOR", "cat \"$FT_STEPS\" >");
     let git = git.with_setting("rebase.missingCommitsCheck", "ignore");
     if git.run_aloud(["rebase", "--quiet", "--interactive", "--autostash", "--empty=drop", trunk])? {
-        return Ok(());
+        // Git reports success even when the uncommitted work that it puts back conflicts.
+        let clash = || {
+            Problem::conflict("your uncommitted work conflicts with trunk")
+                .then("resolve that, then run `git stash drop`")
+        };
+        return git.query(&["ls-files", "--unmerged"]).map_or(Ok(()), |_| Err(clash()));
     }
     Err(Problem::conflict("the rebase has stopped").then(
         "resolve what git reports and run `git rebase --continue`, or undo it with `git rebase --abort`",

@@ -25,10 +25,12 @@ pub async fn run(colony: Named, output: Output) -> Result<(), Problem> {
         .then("check that it runs and that the token holds, and watch again"))
 }
 
-fn describe(Activity { at, event, by, proposal }: &Activity) -> String {
+fn describe(Activity { at, event, intent_id, by, proposal }: &Activity) -> String {
     let what = match (proposal, by) {
         (Some(proposal), _) => verdict_line(proposal),
-        (None, Some(by)) => format!("{event} by {by}"),
+        (None, Some(by)) => {
+            format!("{event}{} by {by}", intent_id.map(|id| format!(" {id}")).unwrap_or_default())
+        }
         (None, None) if event == "skipped" => {
             "some events were skipped, since they came faster than they were read".into()
         }

@@ -150,7 +150,7 @@ fn unrelated_history_and_mistyped_options_are_refused_and_store_nothing() {
         ("raed=a", "the options are"),
         ("read=../a", "inside it"),
         ("read=a@1234567", "40 hex"),
-        ("intent=i9", "no open intent i9"),
+        ("intent=i9", "no intent i9"),
     ] {
         assert_says(&al.try_git(&format!("push -o {option}")).refused(), &[cause]);
     }

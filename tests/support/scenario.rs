@@ -81,6 +81,7 @@ impl Scenario {
             Folder::create(Arc::new(disk.clone()), "/colony".as_ref())?,
             &ObjectCache::new(1 << 20),
             index,
+            jiff::Timestamp::from_second(1_800_000_000 + era * 10_000).unwrap(),
         )?;
         Ok(Self {
             engine: engine.into(),
@@ -282,7 +283,7 @@ impl Agent<'_> {
         }
         let mut receiver = Receiver::new(self.scenario.repository(), PushLimits::default());
         receiver.feed(&pack.finish()?)?;
-        Ok(receiver.finish(self.head.as_slice(), Strictness::New)?)
+        Ok(receiver.finish(self.head.as_slice(), Strictness::New, &|_| Ok(true))?)
     }
 
     fn prepare(&self) -> Result<Prepared, Problem> {

@@ -1,13 +1,12 @@
 //! The REST door. It turns requests into the service's operations, and holds no state or rules.
 
 mod api;
-mod extract;
-mod reply;
+mod call;
+mod routes;
 
 use axum::Router;
 use axum::extract::State;
 use axum::routing::get;
-pub use reply::ErrorBody;
 use service::Service;
 
 pub fn routes(service: Service) -> Router {
@@ -16,6 +15,6 @@ pub fn routes(service: Service) -> Router {
     Router::new()
         .route("/.well-known/firetrident-keys.json", get(keys))
         .route("/.well-known/firetrident-allowed-signers", get(signers))
-        .nest("/api", api::routes())
+        .nest("/api", routes::api().into_router())
         .with_state(service)
 }

@@ -5,9 +5,10 @@ use githost::{Additions, Entry, IdMap, Kind, Object, ObjectId, Objects, Overlay,
 
 /// The path and the 2 KB of source of an agent's next file. No folder gets over 256 files.
 pub fn new_file(agent: usize, step: usize) -> (String, String) {
-    let line =
-        |row| format!("export function f{row}(x: number) {{ return x + '{agent}-{step}'.length + {row} }}\n");
-    (format!("agents/g{}/a{agent}-{}/f{step}.ts", agent % 64, step / 256), (0..30).map(line).collect())
+    (
+        format!("agents/g{}/a{agent}-{}/f{step}.ts", agent % 64, step / 256),
+        super::project::module(&format!("{agent}-{step}")),
+    )
 }
 
 /// An agent's branch, on which it keeps committing, held in memory.
@@ -22,24 +23,33 @@ pub struct Author {
 
 impl Author {
     /// Starts a branch with the commit that a colony is seeded with. Clone the result for each agent.
-    pub fn start() -> Result<(Self, ObjectId, Additions)> {
+    pub fn start(files: impl Iterator<Item = (String, String)>) -> Result<(Self, ObjectId, Additions)> {
         let mut author = Self::default();
-        let (head, objects) = author.commit_file("README.md", "A project for measuring.\n".into())?;
+        let (head, objects) = author.commit_files("Start", files)?;
+        // Agents add files only under a new folder of the root.
+        author.trees.retain(|id, _| Some(*id) == author.head.map(|(_, root)| root));
         Ok((author, head, objects))
     }
 
     /// Commits the next new file of agent number `agent`.
     pub fn add_file(&mut self, agent: usize) -> Result<(ObjectId, Additions)> {
         let (path, content) = new_file(agent, self.commits - 1);
-        self.commit_file(&path, content)
+        self.commit_files(&format!("Add {path}"), [(path, content)].into_iter())
     }
 
-    fn commit_file(&mut self, path: &str, content: String) -> Result<(ObjectId, Additions)> {
+    fn commit_files(
+        &mut self,
+        subject: &str,
+        files: impl Iterator<Item = (String, String)>,
+    ) -> Result<(ObjectId, Additions)> {
         let mut objects = Overlay::new(self);
-        let blob = objects.write(Kind::Blob, content, None)?;
+        let write = |(path, content): (String, String)| {
+            Ok((RepoPath::parse(&path)?, objects.write(Kind::Blob, content, None)?))
+        };
+        let files = files.map(write).collect::<Result<Vec<_>>>()?;
         let (parent, root) = self.head.unzip();
-        let file = [(&RepoPath::parse(path)?, Some(Entry::file(blob)))];
-        let tree = tree::edit(&mut objects, root.unwrap_or(ObjectId::EMPTY_TREE), file)?;
+        let entries = files.iter().map(|(path, blob)| (path, Some(Entry::file(*blob))));
+        let tree = tree::edit(&mut objects, root.unwrap_or(ObjectId::EMPTY_TREE), entries)?;
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         let ident = format!("Agent <agent@example.invalid> {now} +0000");
         let commit = write_commit(
@@ -47,7 +57,7 @@ impl Author {
             parent.as_slice(),
             [Ident(ident.as_bytes()); 2],
             &[],
-            format!("Add {path}\n").as_bytes(),
+            format!("{subject}\n").as_bytes(),
         );
         let head = objects.write(Kind::Commit, commit, None)?;
 

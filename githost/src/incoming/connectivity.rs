@@ -5,14 +5,21 @@
 
 use config::limits;
 
+use super::MayUse;
 use super::fsck::{self, Strictness};
 use crate::object::Tag;
 use crate::{Additions, Error, IdSet, Kind, ObjectId, Objects, Overlay, Result, history, tree};
 
-pub fn check(objects: Overlay<'_>, tips: &[ObjectId], strictness: Strictness) -> Result<Additions> {
+/// `may_use` says whether the pusher may build on a stored commit that it has not sent.
+pub fn check(
+    objects: Overlay<'_>,
+    tips: &[ObjectId],
+    strictness: Strictness,
+    may_use: MayUse<'_>,
+) -> Result<Additions> {
     let packed = objects.added.packs.iter().flat_map(|staged| staged.pack.entries().map(|(id, _)| id));
     let received: Vec<_> = objects.added.objects.keys().copied().chain(packed).collect();
-    let mut checker = Checker { objects, strictness, checked: IdSet::default() };
+    let mut checker = Checker { objects, strictness, may_use, checked: IdSet::default() };
     // Objects that no tip reaches are stored all the same, so they are held to the same rules.
     for id in tips.iter().chain(&received) {
         checker.root(*id)?;
@@ -23,6 +30,7 @@ pub fn check(objects: Overlay<'_>, tips: &[ObjectId], strictness: Strictness) ->
 struct Checker<'a> {
     objects: Overlay<'a>,
     strictness: Strictness,
+    may_use: MayUse<'a>,
     checked: IdSet,
 }
 
@@ -47,6 +55,9 @@ impl Checker<'_> {
     fn commits(&mut self, tip: ObjectId) -> Result<()> {
         let new = history::parents_first([tip], |id| {
             self.expect(id, Kind::Commit)?;
+            if !self.objects.added.holds(id) && self.checked.insert(id) && !(self.may_use)(id)? {
+                return Err(missing(id));
+            }
             self.is_unchecked(id).then(|| Ok(self.objects.commit(id)?.parents)).transpose()
         })?;
         for id in new {
@@ -79,7 +90,7 @@ impl Checker<'_> {
                 self.set_predecessor(entry.id, difference.before.map(|before| before.id));
                 self.checked.insert(entry.id);
             }
-            let fault = fsck::entry(&self.objects, difference.name, entry)?;
+            let fault = fsck::entry_fault(&self.objects, difference.name, entry)?;
             self.judge(Kind::Tree, id, fault)?;
         }
         Ok(())

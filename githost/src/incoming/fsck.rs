@@ -15,7 +15,7 @@ pub enum Strictness {
 }
 
 /// Why git would not check out a file or folder of this name, on some system that it runs on.
-pub fn name_fault(name: &[u8], mode: Mode) -> Option<component::Error> {
+fn name_fault(name: &[u8], mode: Mode) -> Option<component::Error> {
     let options = component::Options { protect_windows: false, protect_hfs: true, protect_ntfs: true };
     let mode = (mode == Mode::Link).then_some(component::Mode::Symlink);
     // Windows reads a backslash as a separator, so git looks for `.git` after each one.
@@ -43,7 +43,8 @@ pub fn tree(tree: &Tree) -> Result<Option<&'static str>> {
     })
 }
 
-pub fn entry(objects: &dyn Objects, name: &[u8], entry: Entry) -> Result<Option<&'static str>> {
+/// The fault of one entry of a tree. A name that git would not check out is an error.
+pub fn entry_fault(objects: &dyn Objects, name: &[u8], entry: Entry) -> Result<Option<&'static str>> {
     /// Git ignores an attributes file with a longer line.
     const ATTRIBUTES_LINE_BYTES: usize = 2047;
     if let Some(cause) = name_fault(name, entry.mode) {

@@ -6,12 +6,28 @@ mod fsck;
 use std::ops::ControlFlow;
 
 use config::{PushLimits, limits};
-pub use fsck::{Strictness, name_fault};
+pub use fsck::{Strictness, entry_fault};
 
 use crate::overlay::NewObject;
 use crate::pack::{self, Encoder, Form, IndexEntry, Scanned, Scanner, StagedPack};
 use crate::store::{Repository, Temporary};
 use crate::{Additions, Error, IdMap, IdSet, ObjectId, Objects, Overlay, Result};
+
+/// Whether the pusher may build on a stored commit. One that it may not is treated as missing, since
+/// a ref that reached it would let the pusher fetch it.
+pub type MayUse<'a> = &'a (dyn Fn(ObjectId) -> Result<bool> + Sync);
+
+/// The stored objects on which a thin pack's deltas may be based.
+struct Bases<'a>(&'a Repository, MayUse<'a>);
+
+impl Objects for Bases<'_> {
+    fn find(&self, id: ObjectId) -> Result<Option<crate::Object>> {
+        let found = self.0.find(id)?;
+        let is_hidden =
+            found.as_ref().is_some_and(|object| object.kind == crate::Kind::Commit) && !self.1(id)?;
+        Ok(found.filter(|_| !is_hidden))
+    }
+}
 
 /// A pack on its way in.
 pub struct Receiver {
@@ -45,21 +61,22 @@ impl Receiver {
     }
 
     /// The pack's objects, once each is well formed and they and `tips` link to nothing missing.
-    pub fn finish(self, tips: &[ObjectId], strictness: Strictness) -> Result<Additions> {
+    pub fn finish(self, tips: &[ObjectId], strictness: Strictness, may_use: MayUse<'_>) -> Result<Additions> {
         let Self { repository, limits, scanner, buffer, file } = self;
-        let entries = scanner.finish()?;
-        let in_memory = if file.is_none() { unpack(&repository, &buffer, &entries, limits)? } else { None };
+        let (entries, mut resent) = (scanner.finish()?, IdSet::default());
+        let bases = Bases(&repository, may_use);
+        let in_memory =
+            if file.is_none() { unpack(&bases, &buffer, &entries, limits, &mut resent)? } else { None };
         let additions = match in_memory {
             Some(objects) => Additions { objects, packs: Vec::new() },
             None => {
                 let file = spill(&repository, file, &buffer)?;
-                Additions {
-                    objects: IdMap::default(),
-                    packs: vec![stage(&repository, file, &entries, limits)?],
-                }
+                Additions { objects: IdMap::default(), packs: vec![stage(&bases, file, &entries, limits)?] }
             }
         };
-        connectivity::check(Overlay::with(&repository, additions), tips, strictness)
+        connectivity::check(Overlay::with(&repository, additions), tips, strictness, &|id| {
+            Ok(resent.contains(&id) || may_use(id)?)
+        })
     }
 }
 
@@ -70,16 +87,20 @@ fn spill(repository: &Repository, file: Option<Temporary>, bytes: &[u8]) -> Resu
 }
 
 /// The objects of `pack` that the repository lacks, unless they are too large for a journal frame.
+/// Adds the others to `resent`.
 fn unpack(
-    repository: &Repository,
+    bases: &Bases<'_>,
     pack: &[u8],
     entries: &[Scanned],
     limits: PushLimits,
+    resent: &mut IdSet,
 ) -> Result<Option<IdMap<NewObject>>> {
     let (mut objects, mut bytes) = (IdMap::default(), 0);
-    let layers = repository.layers();
-    let flow = pack::resolve(pack, entries, repository, limits, |_, id, object| {
-        if layers.place_of(id).is_none() {
+    let layers = bases.0.layers();
+    let flow = pack::resolve(pack, entries, bases, limits, |_, id, object| {
+        if layers.place_of(id).is_some() {
+            resent.insert(id);
+        } else {
             bytes += object.data.len();
             objects.insert(id, NewObject { object: object.clone(), predecessor: None });
         }
@@ -90,14 +111,14 @@ fn unpack(
 
 /// Indexes the pack in `file`, adding the bases that a thin one leaves out.
 fn stage(
-    repository: &Repository,
+    bases: &Bases<'_>,
     mut file: Temporary,
     entries: &[Scanned],
     limits: PushLimits,
 ) -> Result<StagedPack> {
-    let pack = file.map()?;
+    let (repository, pack) = (bases.0, file.map()?);
     let (mut index, mut ids) = (Vec::with_capacity(entries.len()), IdSet::default());
-    let flow = pack::resolve(&pack, entries, repository, limits, |position, id, _| {
+    let flow = pack::resolve(&pack, entries, bases, limits, |position, id, _| {
         index.push(IndexEntry { id, offset: entries[position].offset, crc: entries[position].crc });
         if ids.insert(id) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     })?;

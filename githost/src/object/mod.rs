@@ -59,6 +59,11 @@ pub trait Objects: Sync {
         Ok(self.find(id)?.map(|object| object.kind))
     }
 
+    /// An object's length, which a store may know without building it.
+    fn size_of(&self, id: ObjectId) -> Result<u64> {
+        Ok(self.find(id)?.ok_or(Error::Missing(id))?.data.len() as u64)
+    }
+
     fn read(&self, id: ObjectId, kind: Kind) -> Result<Bytes> {
         let object = self.find(id)?.ok_or(Error::Missing(id))?;
         if object.kind != kind {

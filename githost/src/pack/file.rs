@@ -73,6 +73,16 @@ impl Pack {
         Err(self.damaged_at(offset))
     }
 
+    pub fn size_at(&self, offset: u64) -> Result<u64> {
+        let size = match self.link_at(offset)? {
+            (header, Link::Whole(_)) => Some(header.size),
+            (header, Link::Delta { .. }) => {
+                header.inflate(&self.data).and_then(|delta| Some(delta::result_size(&delta)? as u64))
+            }
+        };
+        size.ok_or_else(|| self.damaged_at(offset))
+    }
+
     pub fn object_at(&self, mut offset: u64) -> Result<Object> {
         let mut deltas = Vec::new();
         let mut object = loop {

@@ -44,6 +44,17 @@ impl Objects for Layers {
         }
     }
 
+    fn size_of(&self, id: ObjectId) -> Result<u64> {
+        let size = match self.place_of(id) {
+            Some(Place::Table { table, .. }) => {
+                self.tables[table as usize].stored(id).and_then(|(_, stored)| stored.size())
+            }
+            Some(Place::Pack { pack, offset }) => Some(self.packs[pack as usize].size_at(offset)?),
+            None => None,
+        };
+        size.ok_or(crate::Error::Missing(id))
+    }
+
     fn kind_of(&self, id: ObjectId) -> Result<Option<Kind>> {
         match self.place_of(id) {
             Some(Place::Table { table, .. }) => {

@@ -27,6 +27,14 @@ pub(crate) struct Stored {
     depth: u8,
 }
 
+impl Stored {
+    /// The length of the object itself.
+    pub fn size(&self) -> Option<u64> {
+        let size = if self.base.is_some() { delta::result_size(&self.data)? } else { self.data.len() };
+        Some(size as u64)
+    }
+}
+
 impl Recent {
     pub fn new(cache: CacheSpace) -> Self {
         Self { objects: RwLock::default(), cache }

@@ -65,6 +65,10 @@ impl Objects for Repository {
         self.layers().find(id)
     }
 
+    fn size_of(&self, id: ObjectId) -> Result<u64> {
+        self.layers().size_of(id)
+    }
+
     fn kind_of(&self, id: ObjectId) -> Result<Option<Kind>> {
         self.layers().kind_of(id)
     }

@@ -2,6 +2,7 @@
 
 mod diff;
 mod edit;
+mod finder;
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -9,6 +10,7 @@ use std::fmt;
 use bytes::Bytes;
 pub use diff::{Change, changes, differences};
 pub use edit::edit;
+pub use finder::Finder;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Kind, ObjectId, Objects, RepoPath, Result};
@@ -183,10 +185,5 @@ impl<'a> Iterator for Children<'a> {
 
 /// What stands at `path` in the tree `root`.
 pub fn lookup(objects: &dyn Objects, root: ObjectId, path: &RepoPath) -> Result<Option<Entry>> {
-    let mut found = Some(Entry::folder(root));
-    for name in path.names() {
-        let Some(folder) = found.filter(|entry| entry.is_folder()) else { return Ok(None) };
-        found = objects.tree(folder.id)?.child(name)?;
-    }
-    Ok(found)
+    Finder::new(objects).lookup(root, path)
 }

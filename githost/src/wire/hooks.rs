@@ -39,6 +39,10 @@ pub trait Session: Send + Sync + 'static {
 
     fn push_rules(&self) -> (PushLimits, Strictness);
 
+    /// Whether this client may build on a stored commit that its visible refs do not reach. It must
+    /// say yes quickly for those that are usual bases, since the other way to tell is a walk.
+    fn vouches_for(&self, commit: ObjectId) -> bool;
+
     /// Decides a push. Its objects are well formed and complete, and nothing of it is stored yet.
     fn push(&self, push: Push) -> impl Future<Output = PushReport> + Send;
 }

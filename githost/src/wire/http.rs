@@ -27,18 +27,25 @@ pub fn routes<H: Hooks>(hooks: H) -> Router {
         .with_state(hooks)
 }
 
-/// The token in an `Authorization` header: a Bearer token, or a Basic password with any user name.
-pub fn credential(headers: &HeaderMap) -> Credential {
+/// Outside git only a Bearer token counts: a browser would send Basic credentials on another site's behalf.
+pub fn bearer(headers: &HeaderMap) -> Credential {
+    let token = text(headers, "authorization")
+        .split_once(' ')
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    token.map_or(Credential::None, |(_, token)| Credential::Token(token.trim().to_owned()))
+}
+
+/// A Basic password with any user name, or a Bearer token.
+fn credential(headers: &HeaderMap) -> Credential {
     let token = || {
-        let (scheme, value) = text(headers, "authorization").split_once(' ')?;
-        if scheme.eq_ignore_ascii_case("bearer") {
-            return Some(value.trim().to_owned());
-        }
+        let (_, value) = text(headers, "authorization")
+            .split_once(' ')
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"))?;
         let pair = String::from_utf8(BASE64_STANDARD.decode(value.trim()).ok()?).ok()?;
         let (user, password) = pair.split_once(':')?;
         Some(if password.is_empty() { user } else { password }.to_owned())
     };
-    token().map_or(Credential::None, Credential::Token)
+    token().map_or_else(|| bearer(headers), Credential::Token)
 }
 
 async fn discover<H: Hooks>(

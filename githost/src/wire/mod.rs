@@ -8,6 +8,7 @@ pub mod pkt;
 mod push;
 pub mod ssh;
 mod stream;
+mod visibility;
 
 pub use hooks::{
     Credential, Denied, Direction, Hooks, Push, PushOffer, PushReport, RefResult, RefUpdate, Session,

@@ -2,6 +2,7 @@
 
 use super::pkt::{Band, Packets};
 use super::stream::cut_short;
+use super::visibility::first_unreachable;
 use super::{Conversation, Push, PushReport, RefResult, RefUpdate, Session, offload, parse_id, unexpected};
 use crate::incoming::Receiver;
 use crate::{Additions, Error, RefName, Result};
@@ -110,6 +111,13 @@ impl<S: Session> Conversation<S> {
             self.input.drain().await;
             return Err(error);
         }
-        self.output.keeping_alive(offload(move || receiver.finish(&tips, strictness))).await?
+        let session = self.session.clone();
+        let check = move || {
+            let may_use = |commit| {
+                Ok(session.vouches_for(commit) || first_unreachable(&*session, &[commit])?.is_none())
+            };
+            receiver.finish(&tips, strictness, &may_use)
+        };
+        self.output.keeping_alive(offload(check)).await?
     }
 }

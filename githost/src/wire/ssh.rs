@@ -9,6 +9,7 @@ use futures_util::stream;
 use russh::keys::{PrivateKey, PublicKey};
 use russh::server::{self, Auth, ChannelOpenHandle, Msg, PublicKeyOffer, VerifiedPublicKey};
 use russh::{Channel, ChannelId, ChannelMsg, ChannelReadHalf, ChannelWriteHalf, MethodKind};
+use tokio::io::DuplexStream;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 
@@ -16,8 +17,19 @@ use super::advertise::advertise;
 use super::pkt::Packets;
 use super::{Conversation, Credential, Direction, Hooks, Input, Output, Version};
 
+/// Runs the commands that are not git's.
+pub trait Commands: Clone + Send + Sync + 'static {
+    /// `stream` is the command's standard input and output. An error is for the user's terminal.
+    fn run(
+        &self,
+        credential: Credential,
+        command: &str,
+        stream: DuplexStream,
+    ) -> impl Future<Output = Result<(), String>> + Send;
+}
+
 /// Accepts connections until it is dropped.
-pub async fn serve<H: Hooks>(listener: TcpListener, host_key: PrivateKey, hooks: H) {
+pub async fn serve(listener: TcpListener, host_key: PrivateKey, hooks: impl Hooks, commands: impl Commands) {
     let mut config = server::Config::default();
     config.keys = vec![host_key];
     config.methods = [MethodKind::PublicKey].as_slice().into();
@@ -36,8 +48,12 @@ pub async fn serve<H: Hooks>(listener: TcpListener, host_key: PrivateKey, hooks:
             }
         };
         let config = config.clone();
-        let connection =
-            Connection { hooks: hooks.clone(), credential: Credential::None, opened: HashMap::new() };
+        let connection = Connection {
+            hooks: hooks.clone(),
+            commands: commands.clone(),
+            credential: Credential::None,
+            opened: HashMap::new(),
+        };
         tokio::spawn(async move {
             socket.set_nodelay(true)?;
             server::run_stream(config, socket, connection).await?.await
@@ -45,14 +61,15 @@ pub async fn serve<H: Hooks>(listener: TcpListener, host_key: PrivateKey, hooks:
     }
 }
 
-struct Connection<H> {
+struct Connection<H, C> {
     hooks: H,
+    commands: C,
     credential: Credential,
     /// Channels that have yet to name a command, each with the protocol it has asked for.
     opened: HashMap<ChannelId, (Channel<Msg>, String)>,
 }
 
-impl<H: Hooks> Connection<H> {
+impl<H: Hooks, C: Commands> Connection<H, C> {
     fn judge(&self, key: &PublicKey) -> Auth {
         if self.hooks.knows_key(key) { Auth::Accept } else { Auth::reject() }
     }
@@ -65,12 +82,18 @@ impl<H: Hooks> Connection<H> {
     ) -> Result<(), russh::Error> {
         let Some((channel, protocol)) = self.opened.remove(&id) else { return session.channel_failure(id) };
         let command = String::from_utf8_lossy(command).into_owned();
-        let (hooks, credential) = (self.hooks.clone(), self.credential.clone());
+        let (hooks, commands, credential) =
+            (self.hooks.clone(), self.commands.clone(), self.credential.clone());
         tokio::spawn(async move {
             let (reader, writer) = channel.split();
-            let succeeded = match execute(&hooks, credential, &command, &protocol, read(reader), &writer)
-                .await
-            {
+            let (service, path) = command.split_once(' ').unwrap_or_default();
+            let outcome = match Direction::from_service(service) {
+                Some(direction) => {
+                    converse(&hooks, credential, (direction, path), &protocol, read(reader), &writer).await
+                }
+                None => relay(&commands, credential, &command, read(reader), &writer).await,
+            };
+            let succeeded = match outcome {
                 Ok(succeeded) => succeeded,
                 Err(message) => {
                     writer.extended_data(1, format!("ft: {message}\n").as_bytes()).await.map(|()| false)?
@@ -84,7 +107,7 @@ impl<H: Hooks> Connection<H> {
     }
 }
 
-impl<H: Hooks> server::Handler for Connection<H> {
+impl<H: Hooks, C: Commands> server::Handler for Connection<H, C> {
     type Error = russh::Error;
 
     async fn auth_publickey_offered(
@@ -147,18 +170,30 @@ impl<H: Hooks> server::Handler for Connection<H> {
     }
 }
 
-/// Runs a command such as `git-upload-pack '/demo.git'`. An error is for the user's terminal.
-async fn execute<H: Hooks>(
-    hooks: &H,
+async fn relay(
+    commands: &impl Commands,
     credential: Credential,
     command: &str,
+    input: Input,
+    writer: &ChannelWriteHalf<Msg>,
+) -> Result<bool, String> {
+    let (near, far) = tokio::io::duplex(64 << 10);
+    let (from_command, to_command) = tokio::io::split(near);
+    let feeding = tokio::spawn(input.copy_lines(to_command, limits::TOOL_REQUEST_BYTES));
+    let (outcome, written) = tokio::join!(commands.run(credential, command, far), writer.data(from_command));
+    feeding.abort();
+    outcome.map(|()| written.is_ok())
+}
+
+/// Runs a command such as `git-upload-pack '/demo.git'`. An error is for the user's terminal.
+async fn converse(
+    hooks: &impl Hooks,
+    credential: Credential,
+    (direction, path): (Direction, &str),
     protocol: &str,
     input: Input,
     writer: &ChannelWriteHalf<Msg>,
 ) -> Result<bool, String> {
-    let (service, path) = command.split_once(' ').unwrap_or_default();
-    let direction = Direction::from_service(service)
-        .ok_or("your key is accepted, but this server offers only git, not a shell")?;
     let path = path.trim_matches('\'').trim_matches('/');
     let name = path.strip_suffix(".git").unwrap_or(path);
     let session =

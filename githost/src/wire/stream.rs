@@ -6,6 +6,7 @@ use bytes::{Buf, Bytes, BytesMut};
 use config::limits;
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
+use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
@@ -74,6 +75,19 @@ impl Input {
                 return Ok(());
             }
         }
+    }
+
+    /// Passes all of the input on, for a command whose requests are lines of at most `limit` bytes.
+    pub async fn copy_lines(mut self, mut to: impl AsyncWrite + Unpin, limit: usize) -> std::io::Result<()> {
+        let mut line_len = 0;
+        while let Some(Ok(bytes)) = self.source.next().await {
+            line_len = bytes.iter().rev().position(|byte| *byte == b'\n').unwrap_or(line_len + bytes.len());
+            if line_len > limit {
+                break;
+            }
+            to.write_all(&bytes).await?;
+        }
+        to.shutdown().await
     }
 
     /// Discards input for a while: a client that is still sending reads no answer.

@@ -3,15 +3,16 @@
 //! A landing is a new commit, so a head that has landed is not an ancestor of trunk. Were the base
 //! only the newest trunk ancestor, an agent that keeps committing on its branch would propose its
 //! landed work again, and bring back whatever others have since undone.
+//!
+//! So the base is the branch as it would be without its unlanded commits: its merges are made
+//! again, in order, from just the trunk commits and landed heads behind them.
 
-use colony::{Dated, Outcome, TrunkPoint};
+use colony::{Dated, Outcome, ProposalId, TrunkPoint, Verdict};
 use config::limits;
-use githost::tree::{self, Change};
-use githost::{Commit, Entry, Error, IdMap, Kind, ObjectId, Objects, Overlay, Result, history};
+use githost::{Commit, Error, IdMap, ObjectId, Objects, Overlay, Result, history};
 
+use super::remerge::remerge;
 use crate::History;
-use crate::text::{self, OnClash};
-use crate::writer::collisions;
 
 pub struct Base {
     /// The head's newest ancestor on trunk.
@@ -20,91 +21,86 @@ pub struct Base {
     pub tree: ObjectId,
     /// The rest of the head's history, each commit after its parents.
     pub unlanded: Vec<Commit>,
+    /// One of those that a person has rejected.
+    pub rejected: Option<Outcome>,
+}
+
+/// The base of one commit.
+#[derive(Clone, Copy)]
+struct Ground {
+    point: TrunkPoint,
+    tree: ObjectId,
+    /// The latest landed head in it.
+    landed: Option<ProposalId>,
 }
 
 pub fn find(objects: &mut Overlay<'_>, history: &dyn History, head: ObjectId) -> Result<Base> {
-    let (mut on_trunk, mut landed, mut unlanded) =
-        (Vec::new(), Vec::<(Outcome, ObjectId)>::new(), IdMap::default());
+    let (mut grounds, mut unlanded, mut rejected) = (IdMap::<Ground>::default(), IdMap::default(), None);
     let order = history::parents_first([head], |id| {
         let commit = objects.commit(id)?;
         if let Some(position) = history.position_of(Dated::from(&commit))? {
-            on_trunk.push(TrunkPoint { commit: id, position });
-        } else if let Some(outcome) = history.absorbed(Dated::from(&commit))? {
-            on_trunk.push(outcome.base);
-            landed.push((outcome, commit.tree));
-        } else if unlanded.len() < limits::PROPOSAL_COMMITS {
-            return Ok(Some(unlanded.entry(id).or_insert(commit).parents.clone()));
-        } else {
+            grounds.insert(
+                id,
+                Ground { point: TrunkPoint { commit: id, position }, tree: commit.tree, landed: None },
+            );
+            return Ok(None);
+        }
+        match history.settled(Dated::from(&commit))? {
+            Some(outcome) if outcome.verdict.is_absorbed() => {
+                grounds.insert(
+                    id,
+                    Ground { point: outcome.base, tree: commit.tree, landed: Some(outcome.proposal) },
+                );
+                return Ok(None);
+            }
+            Some(outcome @ Outcome { verdict: Verdict::Rejected(_), .. }) => rejected = Some(outcome),
+            _ => {}
+        }
+        if unlanded.len() == limits::PROPOSAL_COMMITS {
             let limit = limits::PROPOSAL_COMMITS;
             return Err(Error::Invalid(format!(
                 "a proposal has at most {limit} commits that are not on trunk"
             )));
         }
-        Ok(None)
+        Ok(Some(unlanded.entry(id).or_insert(commit).parents.clone()))
     })?;
 
-    let point = newest(objects, &on_trunk)?;
-    let mut tree = objects.commit(point.commit)?.tree;
-    landed.sort_by_key(|(outcome, _)| std::cmp::Reverse(outcome.proposal));
-    for (outcome, head_tree) in landed {
-        tree = merge_preferring(objects, objects.commit(outcome.base.commit)?.tree, tree, head_tree)?;
+    let unlanded: Vec<Commit> = order.iter().filter_map(|id| unlanded.swap_remove(id)).collect();
+    for commit in &unlanded {
+        // A parent from some unrelated history has no ground, and adds none.
+        let mut parents = commit.parents.iter().filter_map(|parent| grounds.get(parent).copied());
+        if let Some(first) = parents.next() {
+            let ground = parents.try_fold(first, |one, other| join(objects, one, other))?;
+            grounds.insert(commit.id, ground);
+        }
     }
-    Ok(Base { point, tree, unlanded: order.iter().filter_map(|id| unlanded.swap_remove(id)).collect() })
+    let unrelated = "these commits share no history with trunk; clone the colony and make the change there";
+    let Ground { point, tree, .. } = *grounds.get(&head).ok_or_else(|| Error::Invalid(unrelated.into()))?;
+    Ok(Base { point, tree, unlanded, rejected })
 }
 
-/// The point that descends from all the others.
-fn newest(objects: &dyn Objects, points: &[TrunkPoint]) -> Result<TrunkPoint> {
-    let Some(&last) = points.iter().max_by_key(|point| point.position) else {
-        return Err(Error::Invalid(
-            "these commits share no history with trunk; clone the colony and make the change there".into(),
-        ));
+/// The ground of a merge. Where its two sides clash, the one that is further along trunk stands.
+fn join(objects: &mut Overlay<'_>, one: Ground, other: Ground) -> Result<Ground> {
+    let is_first_newer = if one.point == other.point {
+        one.landed >= other.landed
+    } else {
+        descends(objects, one.point, other.point)?
     };
-    if last.position > 0 || points.iter().all(|point| *point == last) {
-        return Ok(last);
+    let (newer, older) = if is_first_newer { (one, other) } else { (other, one) };
+    let tree = remerge(objects, objects.commit(older.point.commit)?.tree, newer.tree, older.tree)?;
+    Ok(Ground { point: newer.point, tree, landed: newer.landed.max(older.landed) })
+}
+
+/// Whether `one` descends from `other`, rather than the reverse.
+fn descends(objects: &dyn Objects, one: TrunkPoint, other: TrunkPoint) -> Result<bool> {
+    if one.position != other.position {
+        return Ok(one.position > other.position);
     }
     // Seeded history has no positions, and may fork.
-    let commits: Vec<_> = points.iter().map(|point| point.commit).collect();
-    for point in points {
-        if history::between(objects, &[point.commit], &commits)?.is_empty() {
-            return Ok(*point);
+    for (newer, older) in [(one, other), (other, one)] {
+        if history::reaches(objects, &[newer.commit], 0, |id| id == older.commit)? {
+            return Ok(newer == one);
         }
     }
     Err(Error::Invalid("these commits join separate old lines of trunk; rebase them onto its tip".into()))
-}
-
-/// Merges the trees `trunk` and `other`, as the agent's git did. Where they clash, trunk's side stands.
-fn merge_preferring(
-    objects: &mut Overlay<'_>,
-    base: ObjectId,
-    trunk: ObjectId,
-    other: ObjectId,
-) -> Result<ObjectId> {
-    if trunk == base {
-        return Ok(other);
-    }
-    let mut edits = Vec::new();
-    for Change { path, before, after } in tree::changes(objects, base, other)? {
-        let current = tree::lookup(objects, trunk, &path)?;
-        let merged = match (before, current, after) {
-            _ if current.filter(|entry| !entry.is_folder()) == before => after,
-            (Some(before), Some(current), Some(after)) if current != after => {
-                Some(merge_file(objects, before, current, after)?)
-            }
-            _ => continue,
-        };
-        edits.push(Change { path, before: current, after: merged });
-    }
-    loop {
-        let merged = tree::edit(objects, trunk, edits.iter().map(|edit| (&edit.path, edit.after)))?;
-        let Some(collision) = collisions::find(objects, trunk, merged)? else { return Ok(merged) };
-        edits.retain(|edit| edit.path != collision.added && edit.path.below(&collision.added).is_none());
-    }
-}
-
-fn merge_file(objects: &mut Overlay<'_>, before: Entry, current: Entry, after: Entry) -> Result<Entry> {
-    let [base, trunk, other] = [before, current, after].map(|entry| text::content(objects, Some(entry)));
-    let (Some(base), Some(trunk), Some(other)) = (base?, trunk?, other?) else { return Ok(current) };
-    let Ok(merged) = text::merge(&base, &trunk, &other, OnClash::TakeTrunk) else { return Ok(current) };
-    let mode = if current.mode == before.mode { after.mode } else { current.mode };
-    Ok(Entry { mode, id: objects.write(Kind::Blob, merged.text, Some(current.id))? })
 }

@@ -1,18 +1,26 @@
-//! Catches a landed edit that someone else has undone, when a rebase or an amend brings it back
-//! under a new commit id.
+//! Catches a commit that has landed when a rebase or an amend brings it back under a new id. Its
+//! agent and its author date survive both.
 
-use colony::{AgentName, Code, EditId, Patch, Reason};
+use colony::{AgentName, Code, EditId, Outcome, Patch, Reason};
 use foldhash::HashMap;
 use githost::tree::{self, Change};
-use githost::{Commit, Entry, ObjectId, Objects, Result};
+use githost::{Commit, Entry, Objects, Result};
 use sha2::{Digest, Sha256};
 
 use crate::{History, explain, text};
 
 /// One commit's change to one file.
 pub struct Edit {
-    pub id: EditId,
     change: Change,
+    by_path: EditId,
+    /// For finding it after the file has been renamed.
+    by_lines: Option<EditId>,
+}
+
+impl Edit {
+    pub fn ids(&self) -> impl Iterator<Item = EditId> + use<> {
+        [self.by_path].into_iter().chain(self.by_lines)
+    }
 }
 
 /// The edits that `commits` make to the files that `patch` writes.
@@ -25,20 +33,18 @@ pub fn edits(
     let mut edits = Vec::new();
     for commit in commits {
         let [parent] = commit.parents[..] else { continue };
-        let parent = objects.commit(parent)?;
+        let (parent, time) = (objects.commit(parent)?, commit.author().time());
         let is_whole_patch = parent.tree == patch.base_tree && commit.id == patch.head.1;
         let changes = if is_whole_patch {
             patch.writes.clone()
         } else {
             tree::changes(objects, parent.tree, commit.tree)?
         };
-        for change in changes {
-            if patch.writes.binary_search_by(|write| write.path.cmp(&change.path)).is_ok() {
-                edits.push(Edit {
-                    id: EditId(commit.author().time(), digest(objects, agent, &change)?),
-                    change,
-                });
-            }
+        for change in changes.into_iter().filter(|change| patch.write_of(&change.path).is_some()) {
+            let by_path = id(time, agent, [change.path.as_bytes()]);
+            let by_lines = changed_lines(objects, &change)?
+                .map(|lines| id(time, agent, lines.iter().map(Vec::as_slice)));
+            edits.push(Edit { change, by_path, by_lines });
         }
     }
     Ok(edits)
@@ -47,93 +53,138 @@ pub fn edits(
 pub fn check(
     objects: &dyn Objects,
     history: &dyn History,
-    agent: &AgentName,
+    patch: &Patch,
     edits: &[Edit],
 ) -> Result<Option<Reason>> {
-    for Edit { id, change } in edits {
-        let Some(landing) = history.landing_of(*id)? else { continue };
-        let since = history.landings_on(&change.path);
-        let mut since =
-            since.take_while(|later| !later.as_ref().is_ok_and(|later| later.proposal == landing.proposal));
-        let Some(other) =
-            since.find(|later| !later.as_ref().is_ok_and(|later| later.agent == *agent)).transpose()?
-        else {
-            continue;
+    for edit in edits {
+        let Some((landing, landed)) = earlier_landing(objects, history, patch, edit)? else { continue };
+        let path = &edit.change.path;
+        let now = match history.last_landing_on(path)?.and_then(|latest| latest.verdict.commit()) {
+            Some(commit) => tree::lookup(objects, objects.commit(commit)?.tree, path)?,
+            None => continue,
         };
-        let Some(commit) = landing.verdict.commit() else { continue };
-        let landed = objects.commit(commit)?;
-        let at = |root| tree::lookup(objects, root, &change.path);
-        let as_landed = Change {
-            path: change.path.clone(),
-            before: at(objects.commit(landed.parents[0])?.tree)?,
-            after: at(landed.tree)?,
-        };
-        let latest = history
-            .last_landing_on(&change.path)?
-            .and_then(|latest| latest.verdict.commit())
-            .unwrap_or(commit);
-        if is_undone(objects, &as_landed, at(objects.commit(latest)?.tree)?)? {
+        if let Some(other) = first_by_another(history, &landing, &landed)?
+            && is_redone(objects, &landed, now, &edit.change)?
+        {
             let message = format!(
-                "your edit of {} landed as {}, and {} by {} has since undone it",
-                change.path, landing.proposal, other.proposal, other.agent
+                "your edit of {path} landed as {}, and {} by {} has since undone it",
+                landing.proposal, other.proposal, other.agent
             );
-            let detail = format!(
-                "{}\n{}\nDrop that edit from your branch. To make it again on purpose, put it in a new commit.",
-                explain::describe(&landing),
-                explain::describe(&other)
-            );
+            let next =
+                "Drop that edit from your branch. To make it again on purpose, put it in a new commit.";
+            let detail = [explain::describe(&landing), explain::describe(&other), next.into()].join("\n");
             return Ok(Some(Reason::new(Code::AlreadyLanded, message).with_detail(detail)));
+        }
+        // Trunk has this file, so the write would be dropped, and what the amend took out would stay.
+        if edit.change == landed && landed.before.is_none() && now == landed.after {
+            let message =
+                format!("this rewrites a commit that has landed as {}, which added {path}", landing.proposal);
+            let next =
+                "A landing cannot be amended. Start from trunk, and put what is to change in a new commit.";
+            return Ok(Some(
+                Reason::new(Code::AlreadyLanded, message)
+                    .with_detail(format!("{}\n{next}", explain::describe(&landing))),
+            ));
         }
     }
     Ok(None)
 }
 
-/// Whether the file, as it is `now`, has lost a line that `landed` added or regained one that it removed.
-fn is_undone(objects: &dyn Objects, landed: &Change, now: Option<Entry>) -> Result<bool> {
-    let [before, after, current] =
-        [landed.before, landed.after, now].map(|entry| text::content(objects, entry));
-    let mode = |entry: Option<Entry>| entry.map(|entry| entry.mode);
-    let (Some(before), Some(after), Some(current)) = (before?, after?, current?) else {
-        return Ok(now != landed.after);
-    };
-    let mut counts = HashMap::<&[u8], [usize; 3]>::default();
-    for (version, content) in [&before, &after, &current].into_iter().enumerate() {
-        text::lines(content).into_iter().for_each(|line| counts.entry(line).or_default()[version] += 1);
-    }
-    let went_back =
-        |[before, after, now]: &[usize; 3]| after != before && after.cmp(before) == after.cmp(now);
-    Ok(now != landed.after
-        && (now == landed.before
-            || (mode(landed.before) != mode(landed.after) && mode(now) != mode(landed.after))
-            || counts.values().any(went_back)))
-}
-
-/// Covers the changed lines but not where they stand, which a rebase may change.
-fn digest(objects: &dyn Objects, agent: &AgentName, change: &Change) -> Result<u64> {
-    let mut hasher = Sha256::new();
-    hasher.update([agent.as_str().as_bytes(), b"\0", change.path.as_bytes(), b"\0"].concat());
-    let texts = match (change.before, change.after) {
-        (Some(_), Some(_)) => {
-            text::content(objects, change.before)?.zip(text::content(objects, change.after)?)
+/// The landing of an earlier version of the edit's commit, and what that did to the file.
+fn earlier_landing(
+    objects: &dyn Objects,
+    history: &dyn History,
+    patch: &Patch,
+    edit: &Edit,
+) -> Result<Option<(Outcome, Change)>> {
+    for id in edit.ids() {
+        let Some(landing) = history.landing_of(id)? else { continue };
+        let Some(commit) = landing.verdict.commit().map(|commit| objects.commit(commit)).transpose()? else {
+            continue;
+        };
+        let (old, new) = (objects.commit(commit.parents[0])?.tree, commit.tree);
+        if id == edit.by_path {
+            let path = edit.change.path.clone();
+            return Ok(Some((
+                landing,
+                Change {
+                    before: tree::lookup(objects, old, &path)?,
+                    after: tree::lookup(objects, new, &path)?,
+                    path,
+                },
+            )));
         }
-        _ => None,
-    };
-    match texts {
-        Some((before, after)) => {
-            let (before, after) = (text::lines(&before), text::lines(&after));
-            let hunks = text::hunks(&before, &after);
-            let removed =
-                hunks.iter().flat_map(|hunk| &before[hunk.before.clone()]).map(|line| (b'-', *line));
-            let added = hunks.iter().flat_map(|hunk| &after[hunk.after.clone()]).map(|line| (b'+', *line));
-            // Sorted, since the same insertion can be cut at another line in a changed file.
-            let mut lines: Vec<_> = removed.chain(added).collect();
-            lines.sort_unstable();
-            for (sign, line) in lines {
-                hasher.update([sign]);
-                hasher.update(line);
+        // The same lines in a file that is still there were an edit of their own.
+        for landed in tree::changes(objects, old, new)? {
+            if tree::lookup(objects, patch.base_tree, &landed.path)?.is_none()
+                && landed.before.is_some()
+                && landed.after.is_some()
+            {
+                return Ok(Some((landing, landed)));
             }
         }
-        None => hasher.update(change.after.map_or(ObjectId::NULL, |after| after.id).as_bytes()),
     }
-    Ok(hasher.finalize().first_chunk().map_or(0, |start| u64::from_le_bytes(*start)))
+    Ok(None)
+}
+
+/// The first landing by someone else on the file, after `landing`.
+fn first_by_another(history: &dyn History, landing: &Outcome, landed: &Change) -> Result<Option<Outcome>> {
+    let mut found = None;
+    for later in history.landings_on(&landed.path) {
+        match later? {
+            later if later.proposal == landing.proposal => break,
+            later if later.agent != landing.agent => found = Some(later),
+            _ => {}
+        }
+    }
+    Ok(found)
+}
+
+/// Whether `again` adds or removes a line as `landed` did, where the file as it is `now` has gone back on that.
+fn is_redone(objects: &dyn Objects, landed: &Change, now: Option<Entry>, again: &Change) -> Result<bool> {
+    let mode = |entry: Option<Entry>| entry.map(|entry| entry.mode);
+    if mode(landed.before) != mode(landed.after)
+        && mode(now) == mode(landed.before)
+        && mode(again.after) == mode(landed.after)
+    {
+        return Ok(true);
+    }
+    let versions = [landed.before, landed.after, now, again.before, again.after]
+        .map(|entry| text::content(objects, entry));
+    let Some(versions) = versions.into_iter().collect::<Result<Option<Vec<_>>>>()? else {
+        return Ok(now != landed.after && again.after == landed.after);
+    };
+    let mut counts = HashMap::<&[u8], [usize; 5]>::default();
+    for (version, content) in versions.iter().enumerate() {
+        text::lines(content).into_iter().for_each(|line| counts.entry(line).or_default()[version] += 1);
+    }
+    Ok(counts.values().any(|[before, after, now, old, new]| {
+        after != before && [after.cmp(now), new.cmp(old)] == [after.cmp(before); 2]
+    }))
+}
+
+/// Each changed line after its sign. Sorted, since a rebase may move them or cut them differently.
+fn changed_lines(objects: &dyn Objects, change: &Change) -> Result<Option<Vec<Vec<u8>>>> {
+    if change.before.is_none() || change.after.is_none() {
+        return Ok(None);
+    }
+    let Some((before, after)) =
+        text::content(objects, change.before)?.zip(text::content(objects, change.after)?)
+    else {
+        return Ok(None);
+    };
+    let (before, after) = (text::lines(&before), text::lines(&after));
+    let hunks = text::hunks(&before, &after);
+    let removed =
+        hunks.iter().flat_map(|hunk| &before[hunk.before.clone()]).map(|line| [b"\0-", *line].concat());
+    let added = hunks.iter().flat_map(|hunk| &after[hunk.after.clone()]).map(|line| [b"\0+", *line].concat());
+    let mut lines: Vec<_> = removed.chain(added).collect();
+    lines.sort_unstable();
+    Ok(Some(lines))
+}
+
+fn id<'a>(time: u64, agent: &AgentName, parts: impl IntoIterator<Item = &'a [u8]>) -> EditId {
+    let mut hasher = Sha256::new_with_prefix(format!("{agent} "));
+    parts.into_iter().for_each(|part| hasher.update(part));
+    EditId(time, hasher.finalize().first_chunk().map_or(0, |start| u64::from_le_bytes(*start)))
 }

@@ -20,6 +20,8 @@ pub fn check(objects: &dyn Objects, patch: &Patch, commits: &[Commit]) -> Result
         ));
     }
 
+    // A file that only moves gains nothing.
+    let moved: githost::IdSet = patch.writes.iter().filter_map(|write| Some(write.before?.id)).collect();
     let mut marked = Vec::new();
     for write in &patch.writes {
         let after = text::content(objects, write.after)?.unwrap_or_default();
@@ -35,7 +37,9 @@ pub fn check(objects: &dyn Objects, patch: &Patch, commits: &[Commit]) -> Result
                 _ => MARKER_SIZE,
             };
             let before = text::content(objects, write.before)?.unwrap_or_default();
-            if conflicts(&after, size) > conflicts(&before, size) && !is_moved(patch, write) {
+            if conflicts(&after, size) > conflicts(&before, size)
+                && !write.after.is_some_and(|after| moved.contains(&after.id))
+            {
                 marked.push(&write.path);
             }
         }
@@ -45,11 +49,6 @@ pub fn check(objects: &dyn Objects, patch: &Patch, commits: &[Commit]) -> Result
             "Finish the merge. If a file must show markers, first give it another conflict-marker-size in .gitattributes.",
         )
     }))
-}
-
-/// Whether `write` adds, unchanged, a file that the patch takes from somewhere else.
-fn is_moved(patch: &Patch, write: &tree::Change) -> bool {
-    patch.writes.iter().any(|other| other.before == write.after)
 }
 
 /// How many times the three markers of a conflict stand in their order.

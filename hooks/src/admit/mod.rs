@@ -1,13 +1,17 @@
-//! Admission: works out what a pushed head changes, and runs the checks that every proposal gets.
+//! Admission: works out what a head changes, and runs the checks that every proposal gets.
 
 mod base;
 mod comeback;
+pub mod inline;
 mod innate;
 mod options;
+mod remerge;
 
-use colony::{AgentName, Dated, Patch, Reason, Submission};
+use base::Base;
+use colony::{AgentName, Code, Dated, Patch, Reason, Submission, Verdict};
 use config::limits;
-use githost::{Commit, Error, ObjectId, Objects, Overlay, RefName, Result, tree};
+use githost::tree::{self, Finder};
+use githost::{Commit, Error, ObjectId, Objects, Overlay, RefName, Result};
 use notes::{Known, Read};
 pub use options::{DeclaredRead, Options};
 
@@ -32,58 +36,69 @@ pub fn admit(
     head: ObjectId,
     mut options: Options,
 ) -> Result<Admission> {
-    let (mut patch, commits) = outline(objects, history, head)?;
+    let (mut patch, base) = outline(objects, history, head)?;
+    let commits = &base.unlanded;
     if commits.iter().map(|commit| commit.message().len()).sum::<usize>() > limits::MESSAGE_BYTES {
         return Err(Error::Invalid(format!("the commit messages are over {} bytes", limits::MESSAGE_BYTES)));
     }
-    for commit in &commits {
+    for commit in commits {
         options.read_trailers(commit.message(), commit.id == head)?;
     }
     patch.reads = resolve_reads(objects, &patch, &options.reads)?;
-    let fault = check(objects, history, agent, &mut patch, &commits)?;
+    let fault = check(objects, history, agent, &mut patch, &base, options.is_made_here)?;
 
     let message = if commits.is_empty() {
         Squashed::new([objects.commit(head)?.message()])
     } else {
-        Squashed::new(message::authored(&commits).map(Commit::message))
+        Squashed::new(message::authored(commits).map(Commit::message))
     };
     let submission = Submission {
         agent: agent.clone(),
         workspace,
+        intent: options.intent,
         title: message.subject(),
         why: message.body(),
         model: options.model.clone(),
         not_verified: options.not_verified.join("\n"),
+        lesson: options.lesson.clone(),
+        call: None,
         patch,
     };
     Ok(Admission { submission, options, fault })
 }
 
-/// The patch of an admitted head worked out again, if some of its commits have landed since.
+/// The patch of an admitted head worked out again, if some of its commits have since landed or been rejected.
 pub fn readmit(
     objects: &mut Overlay<'_>,
     history: &dyn History,
     agent: &AgentName,
     old: &Patch,
 ) -> Result<Option<Patch>, Stop> {
-    let mut absorbed = old.commits.iter().filter_map(|commit| history.absorbed(*commit).transpose());
-    if absorbed.next().transpose()?.is_none() {
+    let mut has_changed = false;
+    for commit in old.commits.iter().filter(|commit| **commit != old.head) {
+        has_changed |=
+            history.settled(*commit)?.is_some_and(|outcome| !matches!(outcome.verdict, Verdict::Returned(_)));
+    }
+    if !has_changed {
         return Ok(None);
     }
-    let (mut patch, commits) = outline(objects, history, old.head.1)?;
+    let (mut patch, base) = outline(objects, history, old.head.1)?;
+    let mut finder = Finder::new(objects);
     for read in &old.reads {
-        let at = |root| Ok::<_, Error>(tree::lookup(objects, root, &read.path)?.map(|entry| entry.id));
-        let blob = if read.blob == at(old.base_tree)? { at(patch.base_tree)? } else { read.blob };
-        patch.reads.push(Read { blob, ..read.clone() });
+        let mut at = |root| Ok::<_, Error>(finder.lookup(root, &read.path)?.map(|entry| entry.id));
+        let is_at_base = read.known == Known::Declared && read.blob == at(old.base_tree)?;
+        patch
+            .reads
+            .push(Read { blob: if is_at_base { at(patch.base_tree)? } else { read.blob }, ..read.clone() });
     }
-    match check(objects, history, agent, &mut patch, &commits)? {
+    match check(objects, history, agent, &mut patch, &base, false)? {
         Some(reason) => Err(reason.into()),
         None => Ok(Some(patch)),
     }
 }
 
-/// The patch without its reads and edits, and the commits that have not landed.
-fn outline(objects: &mut Overlay<'_>, history: &dyn History, head: ObjectId) -> Result<(Patch, Vec<Commit>)> {
+/// The patch without its reads and edits.
+fn outline(objects: &mut Overlay<'_>, history: &dyn History, head: ObjectId) -> Result<(Patch, Base)> {
     let head = objects.commit(head)?;
     let base = base::find(objects, history, head.id)?;
     let patch = Patch {
@@ -95,37 +110,47 @@ fn outline(objects: &mut Overlay<'_>, history: &dyn History, head: ObjectId) -> 
         reads: Vec::new(),
         edits: Vec::new(),
     };
-    Ok((patch, base.unlanded))
+    Ok((patch, base))
 }
 
+/// A commit that the host has just made is in nobody's clone, so it neither is nor will be a comeback.
 fn check(
     objects: &dyn Objects,
     history: &dyn History,
     agent: &AgentName,
     patch: &mut Patch,
-    commits: &[Commit],
+    base: &Base,
+    is_made_here: bool,
 ) -> Result<Option<Reason>> {
-    let edits = comeback::edits(objects, agent, patch, commits)?;
-    patch.edits = edits.iter().map(|edit| edit.id).collect();
-    match innate::check(objects, patch, commits)? {
-        None => comeback::check(objects, history, agent, &edits),
-        fault => Ok(fault),
+    if let Some(rejected) = &base.rejected {
+        let why = rejected.verdict.reason().map_or("", |reason| &reason.message);
+        let message = format!("it builds on {}, which was rejected by {why}", rejected.proposal);
+        return Ok(Some(
+            Reason::new(Code::Review, message).with_detail("Take the rejected commits out of your branch."),
+        ));
     }
+    let fault = innate::check(objects, patch, &base.unlanded)?;
+    if fault.is_some() || is_made_here {
+        return Ok(fault);
+    }
+    let edits = comeback::edits(objects, agent, patch, &base.unlanded)?;
+    patch.edits = edits.iter().flat_map(comeback::Edit::ids).collect();
+    comeback::check(objects, history, patch, &edits)
 }
 
 fn resolve_reads(objects: &dyn Objects, patch: &Patch, declared: &[DeclaredRead]) -> Result<Vec<Read>> {
     if declared.len() > limits::PROPOSAL_READS {
         return Err(Error::Invalid(format!("a proposal declares at most {} reads", limits::PROPOSAL_READS)));
     }
-    let mut reads = Vec::with_capacity(declared.len());
+    let (mut reads, mut finder) = (Vec::with_capacity(declared.len()), Finder::new(objects));
     for DeclaredRead { path, version } in declared {
-        let written = patch.writes.binary_search_by(|write| write.path.cmp(path)).map(|at| &patch.writes[at]);
         // Having read one's own new version of a file means relying on the one it was made from.
-        let is_own =
-            written.is_ok_and(|write| Some(write.after.map_or(ObjectId::NULL, |after| after.id)) == *version);
+        let is_own = patch
+            .write_of(path)
+            .is_some_and(|write| Some(write.after.map_or(ObjectId::NULL, |after| after.id)) == *version);
         let blob = match version {
             Some(version) if !is_own => version.non_null(),
-            _ => tree::lookup(objects, patch.base_tree, path)?.map(|entry| entry.id),
+            _ => finder.lookup(patch.base_tree, path)?.map(|entry| entry.id),
         };
         reads.push(Read { path: path.clone(), blob, known: Known::Declared });
     }

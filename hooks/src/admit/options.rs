@@ -6,7 +6,7 @@ use githost::{Error, ObjectId, RepoPath, Result};
 use crate::message;
 
 const ACCEPTED: &str =
-    "intent=ID, read=PATH, read=PATH@BLOB, model=NAME, not-verified=TEXT, draft and no-wait";
+    "intent=ID, read=PATH, read=PATH@BLOB, model=NAME, not-verified=TEXT, lesson=TEXT, draft and no-wait";
 /// Trailers that the host writes. They come back on a commit that was picked from trunk.
 const WRITTEN_BY_HOST: [&str; 4] = ["proposal", "agent", "head", "note"];
 
@@ -16,8 +16,11 @@ pub struct Options {
     pub reads: Vec<DeclaredRead>,
     pub model: Option<String>,
     pub not_verified: Vec<String>,
+    pub lesson: Option<String>,
     pub is_draft: bool,
     pub does_not_wait: bool,
+    /// Whether the host made the head itself, from files sent inline. No push can say so.
+    pub is_made_here: bool,
     /// `FT-` trailers that mean nothing, which the agent should hear about.
     pub unknown_trailers: Vec<String>,
 }
@@ -72,13 +75,14 @@ impl Options {
         match key {
             "draft" => self.is_draft = flag()?,
             "no-wait" => self.does_not_wait = flag()?,
-            "intent" | "read" | "model" | "not-verified" if value.trim().is_empty() => {
+            "intent" | "read" | "model" | "not-verified" | "lesson" if value.trim().is_empty() => {
                 return Err(invalid(&"it needs a value"));
             }
             "intent" => self.intent = Some(value.parse().map_err(|cause| invalid(&cause))?),
             "read" => self.reads.push(DeclaredRead::parse(value).map_err(|cause| invalid(&cause))?),
             "model" => self.model = Some(text::line(value)),
             "not-verified" => self.not_verified.push(text::line(value)),
+            "lesson" => self.lesson = Some(text::line(value)),
             _ => return Ok(false),
         }
         Ok(true)

@@ -8,8 +8,9 @@ mod trunk_view;
 
 use colony::Proposal;
 use config::Policy;
-use githost::{ObjectId, Objects, tree};
-pub use plan::{Plan, plan};
+use githost::tree::Finder;
+use githost::{ObjectId, Objects};
+pub use plan::{Plan, is_stale, plan};
 pub use queue::Lanes;
 use rayon::prelude::*;
 
@@ -29,11 +30,10 @@ pub struct Context<'a> {
 ///
 /// This only saves the writer work. It plans for itself whatever has no plan, or one that no longer holds.
 pub fn prepare(context: Context<'_>, batch: &[impl AsRef<Proposal> + Sync]) -> Vec<Option<Plan>> {
-    let needs_merging = |proposal: &Proposal| {
+    let mut finder = Finder::new(context.objects);
+    let mut needs_merging = |proposal: &Proposal| {
         let mut edits = proposal.patch.writes.iter().filter(|write| write.before.is_some());
-        edits.any(|write| {
-            tree::lookup(context.objects, context.trunk, &write.path).is_ok_and(|now| now != write.before)
-        })
+        edits.any(|write| finder.lookup(context.trunk, &write.path).is_ok_and(|now| now != write.before))
     };
     let merging: Vec<_> =
         (0..batch.len()).filter(|at| batch.len() > 1 && needs_merging(batch[*at].as_ref())).collect();

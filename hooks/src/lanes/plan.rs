@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use colony::{Code, Patch, Proposal};
 use githost::tree::{self, Change};
 use githost::{Additions, Entry, Kind, ObjectId, Objects, Overlay, RepoPath, Result};
-use notes::{Merge, MergeRule, Read};
+use notes::{Known, Merge, MergeRule, Read};
 
 use super::Context;
 use super::file_merge::{FileMerge, Versions, merge_file};
@@ -27,9 +27,8 @@ pub struct Plan {
 impl Plan {
     /// Whether planning against the tree `trunk` would give this same plan.
     pub fn holds_at(&self, objects: &dyn Objects, trunk: ObjectId) -> bool {
-        self.relied_on
-            .iter()
-            .all(|(path, entry)| tree::lookup(objects, trunk, path).is_ok_and(|now| now == *entry))
+        let mut finder = tree::Finder::new(objects);
+        self.relied_on.iter().all(|(path, entry)| finder.lookup(trunk, path).is_ok_and(|now| now == *entry))
     }
 }
 
@@ -60,6 +59,19 @@ pub fn plan(context: Context<'_>, proposal: &Proposal) -> Result<Plan, Stop> {
     Ok(Plan { writes, merges, objects: objects.into_additions(), relied_on: trunk.seen })
 }
 
+/// Whether a read that found `seen` no longer holds. A file must be the same version, and a folder
+/// must have the same names.
+pub fn is_stale(objects: &dyn Objects, seen: Option<ObjectId>, now: Option<Entry>) -> Result<bool> {
+    match (seen, now) {
+        (Some(seen), Some(now))
+            if seen != now.id && now.is_folder() && objects.kind_of(seen)? == Some(Kind::Tree) =>
+        {
+            Ok(explain::listing(objects, seen)? != explain::listing(objects, now.id)?)
+        }
+        _ => Ok(seen != now.map(|entry| entry.id)),
+    }
+}
+
 struct Planner<'a> {
     context: Context<'a>,
     patch: &'a Patch,
@@ -74,25 +86,28 @@ struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    /// A file must be the version that was read. A folder must have the names that were listed.
     fn validate(&mut self, read: &Read) -> Result<()> {
-        let now = self.trunk.entry(&read.path)?;
-        if now.map(|entry| entry.id) == read.blob {
+        let write = self.patch.write_of(&read.path).filter(|write| write.after.is_some());
+        // Whether an edit of the very file that was read still holds is for its merge to say.
+        if write.is_some_and(|write| write.before.is_some_and(|before| Some(before.id) == read.blob)) {
             return Ok(());
         }
-        let then = match read.blob {
-            Some(id) if self.objects.kind_of(id)? == Some(Kind::Tree) => Some(Entry::folder(id)),
-            Some(id) if self.objects.kind_of(id)?.is_some_and(|kind| kind != Kind::Blob) => None,
-            blob => blob.map(Entry::file),
-        };
-        let listing = |side: Option<Entry>| {
-            side.filter(|entry| entry.is_folder())
-                .map(|folder| explain::listing(&self.objects, folder.id))
-                .transpose()
-        };
-        if listing(then)?.is_none_or(|names| listing(now).ok().flatten() != Some(names)) {
-            self.refuse(Code::StaleRead, &read.path, then, now, "changed after you read it");
+        let now = self.trunk.entry(&read.path)?;
+        if !is_stale(&self.objects, read.blob, now)? {
+            return Ok(());
         }
+        let at_base = self.trunk.finder.lookup(self.patch.base_tree, &read.path)?.map(|entry| entry.id);
+        let was_had = read.known == Known::Observed || read.blob == at_base;
+        let kind = read.blob.filter(|_| was_had).map(|id| self.objects.kind_of(id)).transpose()?.flatten();
+        let before = read.blob.map(if kind == Some(Kind::Tree) { Entry::folder } else { Entry::file });
+        let (moved, is_quoted) =
+            (Change { path: read.path.clone(), before, after: now }, before.is_none() || kind.is_some());
+        self.obstacles.push(Obstacle {
+            code: Code::StaleRead,
+            moved,
+            what: "changed after you read it".into(),
+            is_quoted,
+        });
         Ok(())
     }
 
@@ -156,7 +171,7 @@ impl<'a> Planner<'a> {
         };
         let target = if own_path == *path { &trunk_path } else { &own_path };
         let is_taken = if *target == trunk_path {
-            *target != own_path && self.patch.writes.binary_search_by(|other| other.path.cmp(target)).is_ok()
+            *target != own_path && self.patch.write_of(target).is_some()
         } else {
             trunk_path != *path || self.trunk.file(target)?.is_some()
         };
@@ -187,9 +202,9 @@ impl<'a> Planner<'a> {
     /// Adds a new file, unless trunk has moved its folder away, which git calls a conflict too.
     fn add(&mut self, write: &Change) -> Result<()> {
         let folder = write.path.parent();
-        if tree::lookup(&self.objects, self.context.trunk, &folder)?.is_none()
+        if self.trunk.finder.lookup(self.context.trunk, &folder)?.is_none()
             && let Some(was) =
-                tree::lookup(&self.objects, self.patch.base_tree, &folder)?.filter(|was| was.is_folder())
+                self.trunk.finder.lookup(self.patch.base_tree, &folder)?.filter(|was| was.is_folder())
             && let Some(file) = self.first_file_in(was.id)?
             && let Some((moved, _)) = self.trunk.follow(&folder.join(&file))?
         {
@@ -206,11 +221,11 @@ impl<'a> Planner<'a> {
         let folders: BTreeMap<_, _> = deleted.map(|write| (write.path.parent(), &write.path)).collect();
         for (folder, file) in folders {
             let head = self.objects.commit(self.patch.head.1)?.tree;
-            if tree::lookup(&self.objects, head, &folder)?.is_some() {
+            if self.trunk.finder.lookup(head, &folder)?.is_some() {
                 continue;
             }
             let (was, now) =
-                (tree::lookup(&self.objects, self.patch.base_tree, &folder)?, self.trunk.entry(&folder)?);
+                (self.trunk.finder.lookup(self.patch.base_tree, &folder)?, self.trunk.entry(&folder)?);
             let (Some(was), Some(now)) = (was, now.filter(|now| now.is_folder())) else { continue };
             let (old, new) = (self.objects.tree(was.id)?, self.objects.tree(now.id)?);
             if tree::differences(&old, &new)?.iter().any(|child| child.before.is_none())
@@ -236,14 +251,12 @@ impl<'a> Planner<'a> {
 
     /// Where the patch puts the file that it takes from `path`.
     fn own_rename(&mut self, path: &RepoPath) -> Result<Option<(RepoPath, Entry)>> {
-        let writes = &self.patch.writes;
         let renames = match &mut self.own_renames {
             Some(renames) => renames,
-            unknown => unknown.insert(renames(&self.objects, writes)?),
+            unknown => unknown.insert(renames(&self.objects, &self.patch.writes)?),
         };
-        let write =
-            renames.get(path).and_then(|new| writes.binary_search_by(|write| write.path.cmp(new)).ok());
-        Ok(write.and_then(|at| Some((writes[at].path.clone(), writes[at].after?))))
+        let write = renames.get(path).and_then(|new| self.patch.write_of(new));
+        Ok(write.and_then(|write| Some((write.path.clone(), write.after?))))
     }
 
     fn settle(&mut self, path: &RepoPath, before: Option<Entry>, after: Option<Entry>) {
@@ -275,6 +288,7 @@ impl<'a> Planner<'a> {
                 code,
                 moved: Change { path: path.clone(), before, after },
                 what: what.into(),
+                is_quoted: true,
             });
         }
     }

@@ -1,3 +1,4 @@
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 use githost::RepoPath;
 
 /// Lower goes first.
-type Rank = ProposalId;
+type Rank = (Reverse<u8>, ProposalId);
 
 /// A queue of approved proposals for each region. Derived from the colony's state, and never stored.
 #[derive(Default)]
@@ -32,13 +33,12 @@ impl Lanes {
     }
 
     pub fn push(&mut self, colony: &Colony, proposal: &Proposal) {
-        let depth = colony.policy.lanes.region_depth.into();
-        let region =
-            proposal.patch.writes.first().map(|write| write.path.leading_folders(depth)).unwrap_or_default();
-        self.change_lane(region, |lane| lane.insert(proposal.id));
+        self.change_lane(proposal.region(&colony.policy), |lane| {
+            lane.insert((Reverse(proposal.intent.priority), proposal.id))
+        });
     }
 
-    /// Takes up to `limit` proposals, oldest first, none of which writes what another reads or writes.
+    /// Takes up to `limit` proposals by priority and age, none of which writes what another reads or writes.
     /// A lane whose first must wait for the next batch gives no more to this one.
     pub fn next_batch(&mut self, colony: &Colony, limit: usize) -> Vec<Arc<Proposal>> {
         let (mut batch, mut touched) = (Vec::new(), Touched::default());
@@ -47,7 +47,8 @@ impl Lanes {
             let Some((&rank, region)) = self.fronts.range((after, Bound::Unbounded)).next() else { break };
             after = Bound::Excluded(rank);
             // One that was withdrawn or superseded while it queued just drops out.
-            if let Some(open) = colony.proposal(rank).filter(|open| matches!(open.stage, Stage::Approved(_)))
+            if let Some(open) =
+                colony.proposal(rank.1).filter(|open| matches!(open.stage, Stage::Approved(_)))
             {
                 if !touched.admit(&open.proposal) {
                     skipped += 1;

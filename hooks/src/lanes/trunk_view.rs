@@ -4,7 +4,8 @@ use std::collections::hash_map::Entry as Slot;
 use colony::Patch;
 use config::limits;
 use foldhash::HashMap;
-use githost::{Entry, ObjectId, RepoPath, Result, tree};
+use githost::tree::{self, Finder};
+use githost::{Entry, ObjectId, RepoPath, Result};
 
 use super::Context;
 use crate::renames::renames;
@@ -14,6 +15,8 @@ use crate::renames::renames;
 pub struct TrunkView<'a> {
     context: Context<'a>,
     patch: &'a Patch,
+    /// For looks that the plan does not rely on, and for other trees.
+    pub finder: Finder<'a>,
     pub seen: Vec<(RepoPath, Option<Entry>)>,
     /// What was renamed between two trees.
     renames: HashMap<(ObjectId, ObjectId), BTreeMap<RepoPath, RepoPath>>,
@@ -21,11 +24,17 @@ pub struct TrunkView<'a> {
 
 impl<'a> TrunkView<'a> {
     pub fn new(context: Context<'a>, patch: &'a Patch) -> Self {
-        Self { context, patch, seen: Vec::new(), renames: HashMap::default() }
+        Self {
+            context,
+            patch,
+            finder: Finder::new(context.objects),
+            seen: Vec::new(),
+            renames: HashMap::default(),
+        }
     }
 
     pub fn entry(&mut self, path: &RepoPath) -> Result<Option<Entry>> {
-        let entry = tree::lookup(self.context.objects, self.context.trunk, path)?;
+        let entry = self.finder.lookup(self.context.trunk, path)?;
         self.seen.push((path.clone(), entry));
         Ok(entry)
     }

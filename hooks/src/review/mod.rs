@@ -38,7 +38,7 @@ fn check(
 ) -> Result<(), Escalation> {
     let cleared = match approval {
         Approval::Person { name, cleared, .. }
-            if policy.allows_self_approval() || *name != proposal.agent =>
+            if policy.allows_self_approval() || *name != proposal.agent.root() =>
         {
             Some(cleared)
         }

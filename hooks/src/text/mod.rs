@@ -14,16 +14,17 @@ pub use merge::{Clash, Merged, OnClash, merge};
 pub use unified::unified;
 
 /// The content of a regular file that can be treated line by line. A missing file is empty.
-pub(crate) fn content(objects: &dyn Objects, entry: Option<Entry>) -> Result<Option<Bytes>> {
+pub fn content(objects: &dyn Objects, entry: Option<Entry>) -> Result<Option<Bytes>> {
     /// How far into a file git looks for a NUL.
     const SNIFFED_BYTES: usize = 8000;
     let data = match entry {
         None => Bytes::new(),
-        Some(entry) if entry.is_file() => objects.blob(entry.id)?,
+        Some(entry) if entry.is_file() && objects.size_of(entry.id)? <= limits::TEXT_FILE_BYTES as u64 => {
+            objects.blob(entry.id)?
+        }
         Some(_) => return Ok(None),
     };
-    let is_text =
-        data.len() <= limits::TEXT_FILE_BYTES && !data[..data.len().min(SNIFFED_BYTES)].contains(&0);
+    let is_text = !data[..data.len().min(SNIFFED_BYTES)].contains(&0);
     Ok(is_text.then_some(data))
 }
 

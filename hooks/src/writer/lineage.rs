@@ -43,6 +43,7 @@ pub fn note(approved: &Approved<'_>, now: Timestamp) -> Note {
         decisions: vec![Decision { layer: layer.into(), outcome: "approved".into(), by, why }],
         confirmed_by: layer.into(),
         not_verified: proposal.not_verified.clone(),
+        lesson: proposal.lesson.clone(),
     }
 }
 
@@ -64,12 +65,11 @@ pub fn message(approved: &Approved<'_>, commits: &[Commit], author: &[u8], note:
     message.add_trailer(format!("FT-Intent: {}", intent.id));
     message.add_trailer(format!("FT-Agent: {agent}"));
     message.add_trailer(format!("{}: {}", notes::HEAD_TRAILER, patch.head.1));
-    for person in
-        message::authored(commits).map(|commit| commit.author().person()).filter(|person| *person != author)
-    {
+    let agent = message::person(agent);
+    let authors = message::authored(commits).map(|commit| commit.author().person()).chain([agent.as_bytes()]);
+    for person in authors.filter(|person| *person != author) {
         message.add_trailer([b"Co-authored-by: ", person].concat());
     }
-    message.add_trailer(format!("Co-authored-by: {agent} <{agent}@agents.firetrident.invalid>"));
     if let Approval::Person { name, .. } = approved.approval {
         message.add_trailer(format!("Approved-by: {name}"));
     }

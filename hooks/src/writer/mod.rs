@@ -3,7 +3,7 @@
 pub(crate) mod collisions;
 mod lineage;
 
-use colony::{Code, Dated, Event, TrunkPoint};
+use colony::{Code, Dated, Event, Growth, TrunkPoint};
 use config::Committer;
 use githost::object::{Ident, write_commit};
 use githost::tree::{self, Change};
@@ -77,12 +77,13 @@ impl<'a> Writer<'a> {
         let commit = attempt.write(Kind::Commit, self.signer.sign(&commit), None)?;
         let note = attempt.write(Kind::Blob, note, None)?;
 
+        let grown = growth(&attempt, &approved)?;
         let added = attempt.into_additions();
         objects.absorb(added);
         self.notes.push((commit, note));
         (self.tip, self.tree) = (TrunkPoint { commit, position: self.tip.position + 1 }, tree);
         let paths = approved.plan.writes.into_iter().map(|write| write.path).collect();
-        Ok(approved.proposal.land(Dated(self.time, commit), self.tip.position, paths))
+        Ok(approved.proposal.land(Dated(self.time, commit), self.tip.position, paths, grown))
     }
 
     /// Adds this cycle's notes to the notes commit `parent`. Returns the new one, if anything landed.
@@ -105,6 +106,27 @@ impl<'a> Writer<'a> {
     }
 }
 
+/// The source files that a landing enlarges and that are on their way to being megafiles.
+fn growth(objects: &dyn Objects, approved: &Approved<'_>) -> Result<Vec<Growth>> {
+    let (policy, mut grown) = (&approved.policy.field, Vec::new());
+    for Change { path, before, after } in
+        approved.plan.writes.iter().filter(|write| policy.megafile && Growth::is_followed(&write.path))
+    {
+        let Some((before, after)) =
+            before.zip(*after).filter(|(before, after)| before.is_file() && after.is_file())
+        else {
+            continue;
+        };
+        let (before, after) = (objects.size_of(before.id)?, objects.size_of(after.id)?);
+        grown.extend((after > before && after >= policy.megafile_bytes / 2).then(|| Growth {
+            path: path.clone(),
+            before,
+            after,
+        }));
+    }
+    Ok(grown)
+}
+
 /// Writes the tree that `plan` makes of the tree `trunk`, unless its paths cannot coexist.
 pub fn link(
     objects: &mut Overlay<'_>,
@@ -122,7 +144,11 @@ pub fn link(
         (true, false) => "is a file, where you put a folder".to_owned(),
         (false, _) => format!("differs from your {added} only in case"),
     };
-    let obstacle =
-        Obstacle { code: Code::PathConflict, moved: Change { path, before: None, after: Some(entry) }, what };
+    let obstacle = Obstacle {
+        code: Code::PathConflict,
+        moved: Change { path, before: None, after: Some(entry) },
+        what,
+        is_quoted: true,
+    };
     Err(explain::reason(objects, history, &[obstacle])?.into())
 }

@@ -1,6 +1,9 @@
-use colony::{Colony, Event, Outcome, Problem, ProposalId, Record, Undecided};
-use githost::Result;
+use colony::{
+    AgentName, Caller, Colony, Event, IntentId, Outcome, Past, Problem, ProposalId, Record, Right, Seen,
+    TrunkPoint, Undecided,
+};
 use githost::store::Transaction;
+use githost::{Overlay, RepoPath, Result};
 use hooks::lanes::Lanes;
 use jiff::Timestamp;
 
@@ -20,6 +23,18 @@ pub struct Cycle<'a> {
 impl Cycle<'_> {
     pub fn colony(&self) -> &Colony {
         self.colony
+    }
+
+    pub fn index(&self) -> &Index {
+        self.index
+    }
+
+    pub fn objects(&self) -> &Overlay<'_> {
+        &self.transaction.objects
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.now
     }
 
     /// How a proposal stands, decided or not.
@@ -43,11 +58,43 @@ impl Cycle<'_> {
         Err(Problem::conflict(format!("{id} has been decided: {}{why}", verdict.status())))
     }
 
+    /// Those of `ids` that are finished.
+    pub fn past(&self, ids: impl IntoIterator<Item = IntentId>) -> Result<Past> {
+        let gone = ids.into_iter().filter(|id| self.colony.intent(*id).is_none());
+        gone.filter_map(|id| Some(self.index.finished(id).transpose()?.map(|finished| (id, finished))))
+            .collect()
+    }
+
+    pub fn hear_from(&mut self, agent: &AgentName) {
+        self.colony.hear_from(agent, self.now);
+    }
+
+    pub fn choose(&mut self, agent: &AgentName) -> Option<IntentId> {
+        self.colony.choose(agent, self.now)
+    }
+
+    /// Where `agent` reads. Pins it at the tip, if it is not pinned.
+    pub fn base_of(&mut self, agent: &AgentName) -> Result<TrunkPoint, Problem> {
+        let (base, pinned) = self.colony.base_of(agent)?;
+        self.record_all(pinned)?;
+        Ok(base)
+    }
+
+    /// Someone who cannot propose always reads the tip, and nothing is kept of it.
+    pub fn reading_base(&mut self, caller: &Caller) -> Result<TrunkPoint, Problem> {
+        if caller.role.has(Right::Propose) { self.base_of(&caller.name) } else { self.colony.tip() }
+    }
+
+    pub fn record_reads(&mut self, caller: &Caller, seen: Vec<(RepoPath, Seen)>) -> Result<(), Problem> {
+        let event = self.colony.read(&caller.name, seen)?.filter(|_| caller.role.has(Right::Propose));
+        Ok(self.record_all(event)?)
+    }
+
     pub fn record_all(&mut self, events: impl IntoIterator<Item = Event>) -> Result<()> {
         events.into_iter().try_for_each(|event| self.record(event))
     }
 
-    /// Makes `event` happen, wholly or not at all: to the state, the index, the refs and the journal.
+    /// Makes `event` happen, and then what follows from it: to the state, the index, the refs and the journal.
     pub fn record(&mut self, event: Event) -> Result<()> {
         self.index.stage(&self.transaction.objects, &event)?;
         match &event {
@@ -70,12 +117,11 @@ impl Cycle<'_> {
             }
             _ => {}
         }
-        self.colony.apply(&event);
-
         let record = Record { at: self.now, event };
+        let consequences = self.colony.apply(&record);
         serde_json::to_writer(&mut self.transaction.events, &record).expect("an event always encodes");
         self.transaction.events.push(b'\n');
         self.records.push(record);
-        Ok(())
+        self.record_all(consequences)
     }
 }

@@ -7,6 +7,9 @@ mod cycle;
 mod landing;
 mod push;
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use bytes::Bytes;
 use colony::{Colony, Record};
 use config::Committer;
@@ -26,6 +29,8 @@ pub struct Engine {
     store: Store,
     index: Index,
     lanes: Lanes,
+    /// The size of the last snapshot's state.
+    state_bytes: Arc<AtomicU64>,
 }
 
 /// What a cycle's landings are signed with, and when.
@@ -38,18 +43,21 @@ pub struct Stamp<'a> {
 
 impl Engine {
     /// Recovers the colony in `folder`, or starts an empty one there, and catches `index` up.
-    pub fn open(folder: Folder, cache: &ObjectCache, mut index: Index) -> Result<Self> {
+    pub fn open(folder: Folder, cache: &ObjectCache, mut index: Index, now: Timestamp) -> Result<Self> {
         let path = folder.path_of("");
         let damaged = |cause| Error::damaged(&path, cause);
         let (store, snapshot) = Store::open(folder, cache)?;
+        let state_bytes = Arc::new(AtomicU64::new(snapshot.as_ref().map_or(0, |state| state.len() as u64)));
         let mut colony: Colony = snapshot
             .map(|state| serde_json::from_slice(&state))
             .transpose()
             .map_err(damaged)?
             .unwrap_or_default();
+        colony.restore(now);
         for record in store.events_since_checkpoint().iter().flat_map(records) {
-            colony.apply(&record.map_err(damaged)?.event);
+            colony.apply(&record.map_err(damaged)?);
         }
+        colony.restart_lease_clocks(now);
         store.set_head(&colony.trunk_ref)?;
 
         if index.covered()? > store.sequence() {
@@ -62,7 +70,7 @@ impl Engine {
             index.store(None)?;
         }
         index.store(Some(store.sequence()))?;
-        Ok(Self { lanes: Lanes::of(&colony), colony, store, index })
+        Ok(Self { lanes: Lanes::of(&colony), colony, store, index, state_bytes })
     }
 
     pub fn colony(&self) -> &Colony {
@@ -98,6 +106,8 @@ impl Engine {
             records: Vec::new(),
             now: stamp.now,
         };
+        let silent = cycle.colony.pass_time(stamp.now);
+        cycle.record_all(silent)?;
         let result = work(&mut cycle);
         cycle.land(stamp)?;
 
@@ -110,19 +120,23 @@ impl Engine {
         Ok((result, records))
     }
 
-    /// Whether the journal has grown to `bytes`. With 0, whether it holds anything.
-    pub fn wants_checkpoint(&self, bytes: u64) -> bool {
-        self.store.wants_checkpoint(bytes)
+    /// Whether the journal has grown to `times` what is worth a checkpoint: `bytes`, or more for a colony
+    /// whose state is large, since each checkpoint writes all of that. With 0, whether it holds anything.
+    pub fn wants_checkpoint(&self, bytes: u64, times: u64) -> bool {
+        self.store
+            .wants_checkpoint(bytes.max(2 * self.state_bytes.load(Ordering::Relaxed)).saturating_mul(times))
     }
 
     /// Cuts a checkpoint, and returns the work of writing it, which may run beside later cycles.
     /// It must have succeeded before the next is cut.
     pub fn start_checkpoint(&mut self) -> Result<impl FnOnce() -> Result<()> + Send + use<>> {
         let (checkpoint, colony, index) =
-            (self.store.start_checkpoint()?, self.colony.clone(), self.index.clone());
+            (self.store.start_checkpoint()?, self.colony.durable(), self.index.clone());
+        let state_bytes = self.state_bytes.clone();
         Ok(move || {
-            checkpoint
-                .run(&serde_json::to_vec(&colony).expect("a colony always encodes"), &colony.trunk_ref)?;
+            let state = serde_json::to_vec(&colony).expect("a colony always encodes");
+            state_bytes.store(state.len() as u64, Ordering::Relaxed);
+            checkpoint.run(&state, &colony.trunk_ref)?;
             index.flush()
         })
     }

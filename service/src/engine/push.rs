@@ -30,8 +30,18 @@ pub enum Action {
 
 #[derive(Debug)]
 pub enum Applied {
-    Proposed { outcome: Outcome, workspace: RefName, superseded: Vec<Outcome> },
-    Workspace { name: RefName, is_draft: bool, ended: Option<Outcome> },
+    Proposed {
+        outcome: Outcome,
+        workspace: RefName,
+        superseded: Vec<Outcome>,
+        /// Whether the head was known, so that this only repeats its verdict.
+        is_repeat: bool,
+    },
+    Workspace {
+        name: RefName,
+        is_draft: bool,
+        ended: Option<Outcome>,
+    },
     Set,
 }
 
@@ -85,10 +95,12 @@ impl Cycle<'_> {
         action: Action,
         objects: &mut Option<Additions>,
     ) -> Result<Applied, Problem> {
-        if let Action::Propose(admission) = &action
-            && let Some(repeated) = self.repeat(admission)?
-        {
-            return Ok(repeated);
+        if let Action::Propose(admission) = &action {
+            if let Some(repeated) = self.repeat(admission)? {
+                return Ok(repeated);
+            }
+            let intent = admission.submission.intent;
+            self.colony.check_proposal(&caller.name, intent, &self.past(intent)?)?;
         }
         let is_stored = match &action {
             Action::Propose(admission) => admission.fault.is_none(),
@@ -114,17 +126,29 @@ impl Cycle<'_> {
     }
 
     /// The verdict to repeat, if this head is undecided, has landed or was rejected.
-    fn repeat(&self, admission: &Admission) -> Result<Option<Applied>, Problem> {
-        let (head, pushed_to) = (admission.submission.patch.head, &admission.submission.workspace);
+    ///
+    /// One that went back for a stale read gets that again, unless it now says what it has read.
+    /// Otherwise leaving out the option would land it.
+    fn repeat(&mut self, Admission { submission, .. }: &Admission) -> Result<Option<Applied>, Problem> {
+        let (head, pushed_to) = (submission.patch.head, &submission.workspace);
+        let has_reads = !submission.patch.reads.is_empty()
+            || self.colony.member(&submission.agent).is_some_and(|member| !member.reads.is_empty());
         let (outcome, workspace) = match self.colony.proposal_of(head.1) {
-            Some(open) => (Some(open.outcome()), &open.proposal.workspace),
-            None => (self.index.settled(head)?, pushed_to),
+            Some(open) => (open.outcome(), open.proposal.workspace.clone()),
+            None => match self.index.settled(head)? {
+                Some(outcome) if !(has_reads && matches!(outcome.verdict, Verdict::Returned(_))) => {
+                    (outcome, pushed_to.clone())
+                }
+                _ => return Ok(None),
+            },
         };
-        Ok(outcome.map(|outcome| Applied::Proposed {
-            outcome,
-            workspace: workspace.clone(),
-            superseded: Vec::new(),
-        }))
+        // Going back to an earlier commit abandons whatever was pushed to that ref since.
+        let abandoned = self.colony.vacate(pushed_to, Some(head.1));
+        let abandoned = abandoned
+            .filter(|event| outcome_in(event).is_some_and(|other| other.proposal != outcome.proposal));
+        let superseded = abandoned.iter().filter_map(outcome_in).collect();
+        self.record_all(abandoned)?;
+        Ok(Some(Applied::Proposed { outcome, workspace, superseded, is_repeat: true }))
     }
 
     fn propose(&mut self, Admission { submission, fault, .. }: Admission) -> Result<Applied, Problem> {
@@ -136,7 +160,7 @@ impl Cycle<'_> {
             Some((reason, open)) => self.record(open.proposal.end(Verdict::Returned(reason)))?,
             None => self.review(id)?,
         }
-        Ok(Applied::Proposed { outcome: self.outcome(id)?, workspace, superseded })
+        Ok(Applied::Proposed { outcome: self.outcome(id)?, workspace, superseded, is_repeat: false })
     }
 }
 

@@ -7,7 +7,7 @@ mod route;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use colony::{Problem, ProblemKind, Right};
+use colony::{Caller, IntentId, Problem, ProblemKind, Right};
 use config::{PushLimits, limits};
 use githost::incoming::Strictness;
 use githost::store::{Refs, Repository};
@@ -17,6 +17,9 @@ pub use route::check_trunk_name;
 use ssh_key::PublicKey;
 
 use crate::directory::fingerprint;
+use crate::engine::Cycle;
+use crate::ops::lease_ended;
+use crate::passes::Passes;
 use crate::runner::Runner;
 use crate::{Access, Service};
 
@@ -26,6 +29,8 @@ const SHARED_REFS: [&str; 3] = ["refs/heads/", "refs/tags/", "refs/notes/"];
 pub struct Session {
     access: Access,
     runner: Arc<Runner>,
+    /// The intent of the lease whose token the client came with.
+    intent: Option<IntentId>,
 }
 
 /// The trunk tips last sent to clients, which their next pushes are likely to build on.
@@ -46,7 +51,19 @@ impl wire::Hooks for Service {
         direction: Direction,
     ) -> Result<Session, Denied> {
         let open = async {
-            let access = self.enter(name, &credential)?;
+            let access = match &credential {
+                Credential::Token(token) if let Some(lessee) = Passes::claimed_lessee(token) => {
+                    self.enter_leased(name, token, &lessee)?
+                }
+                _ => self.enter(name, &credential)?,
+            };
+            let intent = match access.lease {
+                Some(_) => {
+                    let leased = access.clone();
+                    access.running().await?.submit(move |cycle, _| check_lease(cycle, &leased)).await?
+                }
+                None => None,
+            };
             let runner = match direction {
                 Direction::Fetch => access.readable().await?,
                 Direction::Push => {
@@ -54,7 +71,7 @@ impl wire::Hooks for Service {
                     access.running().await?
                 }
             };
-            Ok(Session { access, runner })
+            Ok(Session { access, runner, intent })
         };
         open.await.map_err(|problem: Problem| match problem.kind {
             ProblemKind::Auth => Denied::Unauthenticated(problem.to_string()),
@@ -91,7 +108,7 @@ impl wire::Session for Session {
         let served = &mut self.runner.served.lock().0;
         // One of a fetch's first wants is trunk's tip, as it was when the client listed the refs.
         for want in wants.iter().take(2) {
-            if !served.contains(want) && self.is_on_trunk(*want) {
+            if !served.contains(want) && self.runner.is_on_trunk(*want) {
                 served.push_front(*want);
                 served.truncate(limits::SERVED_TIPS);
             }
@@ -123,22 +140,28 @@ impl wire::Session for Session {
         )
     }
 
+    fn vouches_for(&self, commit: ObjectId) -> bool {
+        let Caller { name, role } = &self.access.caller;
+        role.has(Right::Decide)
+            || self.runner.is_on_trunk(commit)
+            || self.runner.was_proposed_by(name, commit)
+    }
+
     async fn push(&self, push: Push) -> PushReport {
         let updates = push.updates.clone();
-        let answers = push::receive(&self.access, &self.runner, push).await;
-        report::report(&self.access.colony, &self.runner, &updates, answers)
+        report::report(&self.access.colony, &self.runner, &updates, push::receive(self, push).await)
     }
 }
 
-impl Session {
-    fn is_on_trunk(&self, id: ObjectId) -> bool {
-        use githost::Objects;
-        use hooks::History;
-        let position = self
-            .runner
-            .repository
-            .commit(id)
-            .and_then(|commit| self.runner.index.position_of((&commit).into()));
-        position.is_ok_and(|position| position.is_some())
-    }
+/// Keeps the caller's claim fresh. If it came with a lease's token, returns that lease's intent, or
+/// fails if the lease has ended.
+fn check_lease(cycle: &mut Cycle<'_>, access: &Access) -> Result<Option<IntentId>, Problem> {
+    cycle.hear_from(&access.caller.name);
+    let lease = cycle.colony().lease_of(&access.caller.name);
+    access
+        .lease
+        .map(|serial| {
+            lease.filter(|lease| lease.serial == serial).map(|lease| lease.intent).ok_or_else(lease_ended)
+        })
+        .transpose()
 }

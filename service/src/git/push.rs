@@ -1,17 +1,16 @@
 //! Takes a push to the colony's loop, and waits for its verdicts.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::Duration;
 
-use colony::{Caller, Problem};
+use colony::{Caller, IntentId, Problem, text};
 use config::limits;
 use githost::wire::{Push, RefUpdate, offload};
 use githost::{Kind, ObjectId, Objects, Overlay, RefName};
-use hooks::admit::{Options, admit};
+use hooks::admit::{Admission, Options, admit};
 
 use super::route::{Route, route};
-use crate::Access;
+use super::{Session, check_lease};
 use crate::engine::{Action, Applied, Prepared};
 use crate::runner::{Awaited, Runner};
 
@@ -19,24 +18,28 @@ use crate::runner::{Awaited, Runner};
 pub struct Answers {
     pub applied: Vec<Result<Applied, Problem>>,
     pub is_paused: bool,
-    pub unknown_trailers: BTreeSet<String>,
+    pub remarks: Vec<String>,
 }
 
-pub async fn receive(access: &Access, runner: &Arc<Runner>, push: Push) -> Result<Answers, Problem> {
+pub async fn receive(Session { access, runner, intent }: &Session, push: Push) -> Result<Answers, Problem> {
     access.confirm()?;
-    let (caller, preparer) = (access.caller.clone(), runner.clone());
-    let prepared = offload(move || prepare(&preparer, caller, push)).await?;
+    let (access, preparer, intent, has_options) =
+        (access.clone(), runner.clone(), *intent, !push.options.is_empty());
+    let caller = access.caller.clone();
+    let prepared = offload(move || prepare(&preparer, caller, intent, push)).await?;
 
-    let options = || {
+    let admissions = || {
         prepared.actions.iter().filter_map(|action| {
-            if let Ok(Action::Propose(admission)) = action { Some(&admission.options) } else { None }
+            if let Ok(Action::Propose(admission)) = action { Some(&**admission) } else { None }
         })
     };
-    let unknown_trailers = options().flat_map(|options| options.unknown_trailers.clone()).collect();
+    let options = || admissions().map(|admission| &admission.options);
+    let mut remarks: Vec<_> = admissions().flat_map(remarks).collect();
     let wait =
         if options().any(|options| options.does_not_wait) { Duration::ZERO } else { limits::VERDICT_WAIT };
 
     let submitted = runner.submit(move |cycle, watchers| {
+        check_lease(cycle, &access)?;
         let applied = cycle.push(prepared);
         let await_verdict = |applied: &Result<_, _>| match applied {
             // A later ref of the same push may already have superseded it.
@@ -55,17 +58,38 @@ pub async fn receive(access: &Access, runner: &Arc<Runner>, push: Push) -> Resul
             *outcome = awaited.outcome(runner, wait.saturating_sub(started.elapsed())).await?;
         }
     }
-    Ok(Answers { applied, is_paused, unknown_trailers })
+    if has_options
+        && applied.iter().any(|applied| matches!(applied, Ok(Applied::Proposed { is_repeat: true, .. })))
+    {
+        remarks = vec!["this commit was proposed before, so these push options were not used".into()];
+    }
+    Ok(Answers { applied, is_paused, remarks })
+}
+
+/// What may be a typing mistake, and would then leave the change without the guard that was meant.
+fn remarks(Admission { submission, options, .. }: &Admission) -> impl Iterator<Item = String> {
+    let missing = submission.patch.reads.iter().filter(|read| read.blob.is_none()).map(|read| &read.path);
+    let lists = [
+        ("these trailers mean nothing here, and were dropped", text::listed(&options.unknown_trailers)),
+        ("these reads name nothing at the base, so they count as found missing", text::listed(missing)),
+    ];
+    lists.into_iter().filter(|(_, list)| !list.is_empty()).map(|(what, list)| format!("{what}: {list}"))
 }
 
 /// Does all that needs no turn in the loop.
-fn prepare(runner: &Runner, caller: Caller, push: Push) -> Result<Prepared, Problem> {
+fn prepare(
+    runner: &Runner,
+    caller: Caller,
+    leased: Option<IntentId>,
+    push: Push,
+) -> Result<Prepared, Problem> {
     let Push { updates, options, is_atomic, objects } = push;
+    let options = Options::parse(&options)?;
     let mut preparer = Preparer {
         runner,
         caller: &caller,
         trunk: runner.front().trunk_ref.clone(),
-        options: Options::parse(&options)?,
+        options: Options { intent: options.intent.or(leased), ..options },
         objects: Overlay::with(&runner.repository, objects),
     };
     let mut actions: Vec<_> = updates.iter().map(|update| preparer.action(update)).collect();
@@ -115,7 +139,7 @@ impl Preparer<'_> {
         if self.runner.repository.target_of(&self.trunk).is_none() {
             return Ok(Action::Seed { tip: head, older: self.spaced_ancestors(head)? });
         }
-        let admission = admit(
+        let mut admission = admit(
             &mut self.objects,
             &self.runner.index,
             &self.caller.name,
@@ -126,9 +150,12 @@ impl Preparer<'_> {
         if admission.options.is_draft {
             return Ok(Action::SetWorkspace(admission.submission.workspace, Some(head)));
         }
-        if let Some(intent) = admission.options.intent {
-            return Err(Problem::not_found(format!("there is no open intent {intent}"))
-                .then("push without naming one"));
+        // With no topic named, work on one intent must not supersede what waits for another.
+        let default_topic = self.caller.name.workspace(self.trunk.branch_name().unwrap_or_default())?;
+        if let Some(intent) =
+            admission.options.intent.filter(|_| admission.submission.workspace == default_topic)
+        {
+            admission.submission.workspace = self.caller.name.workspace(&intent.to_string())?;
         }
         Ok(Action::Propose(Box::new(admission)))
     }

@@ -18,15 +18,10 @@ pub fn report(
         Report { colony, trunk: runner.front().trunk_ref.clone(), lines: Vec::new(), is_paused: false };
     let results = match answers {
         Err(problem) => vec![writer.refused(&problem); updates.len()],
-        Ok(Answers { applied, is_paused, unknown_trailers }) => {
+        Ok(Answers { applied, is_paused, remarks }) => {
             writer.is_paused = is_paused;
             let results = applied.iter().map(|applied| writer.answer(applied)).collect();
-            if !unknown_trailers.is_empty() {
-                writer.detail(&format!(
-                    "these trailers mean nothing here, and were dropped: {}",
-                    text::listed(unknown_trailers)
-                ));
-            }
+            remarks.iter().for_each(|remark| writer.detail(remark));
             results
         }
     };
@@ -53,7 +48,7 @@ impl Report<'_> {
         match applied {
             Err(problem) => self.refused(problem),
             Ok(Applied::Set) => RefResult::Updated,
-            Ok(Applied::Proposed { outcome, workspace, superseded }) => {
+            Ok(Applied::Proposed { outcome, workspace, superseded, .. }) => {
                 let result = self.verdict(outcome, workspace);
                 if !superseded.is_empty() {
                     self.detail(&format!(
@@ -75,7 +70,7 @@ impl Report<'_> {
             }
             Ok(Applied::Workspace { name, ended, .. }) => {
                 self.lines.push(ended.as_ref().map_or_else(
-                    || format!("no proposal waits at {name}"),
+                    || format!("{name} is gone; no proposal waited there"),
                     |ended| format!("withdrew {}", ended.proposal),
                 ));
                 RefResult::Updated

@@ -1,11 +1,12 @@
 //! What a colony looks up about its past, derived from its events and its repository.
 
+mod cochange;
 mod database;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use colony::{Dated, EditId, Event, Outcome, ProposalId, Verdict};
+use colony::{Code, Dated, EditId, Event, Finished, IntentId, Outcome, ProposalId, Verdict};
 use database::Database;
 pub use database::Indexes;
 use githost::{ObjectId, Objects, RepoPath, Result, history};
@@ -29,6 +30,10 @@ enum Key<'a> {
     Trunk(Dated),
     /// To an [`Outcome`].
     Proposal(ProposalId),
+    /// To a [`Finished`], as JSON, whose fields come and go.
+    Intent(IntentId),
+    /// To the files that change with this one.
+    Companions(&'a RepoPath),
     /// These three to a proposal's number.
     Head(Dated),
     Edit(EditId),
@@ -41,6 +46,9 @@ impl Key<'_> {
             Self::Covered => b"c".into(),
             Self::Trunk(Dated(time, id)) => [b"t", &time.to_be_bytes()[..], id.as_bytes()].concat(),
             Self::Proposal(id) => [b"o", &id.0.to_be_bytes()[..]].concat(),
+            Self::Intent(IntentId::Declared(number)) => [b"i", &number.to_be_bytes()[..]].concat(),
+            Self::Intent(IntentId::Of(_)) => b"j".into(),
+            Self::Companions(path) => [b"k", path.as_bytes()].concat(),
             Self::Head(Dated(time, id)) => [b"h", &time.to_be_bytes()[..], id.as_bytes()].concat(),
             Self::Edit(EditId(time, digest)) => {
                 [b"e", &time.to_be_bytes()[..], &digest.to_be_bytes()].concat()
@@ -69,21 +77,24 @@ impl Index {
         self.database.check(self.tree.remove(Key::Covered.bytes()).and_then(|_| self.tree.clear()))
     }
 
-    /// Takes in an event, wholly or not at all. Doing so again, in order, changes nothing.
+    /// Takes in an event. Doing so again, in order, changes nothing.
     pub(crate) fn stage(&mut self, objects: &dyn Objects, event: &Event) -> Result<()> {
         match event {
             Event::Seeded { tip, .. } => {
-                for commit in ancestors(objects, *tip)? {
+                let ancestors = ancestors(objects, *tip)?;
+                self.learn_history(objects, *tip)?;
+                for commit in ancestors {
                     self.put(Key::Trunk(commit), &0_u64);
                 }
             }
             Event::Decided { outcome, head, landing } => {
                 let number = outcome.proposal.0;
                 self.put(Key::Proposal(outcome.proposal), outcome);
-                if !matches!(outcome.verdict, Verdict::Returned(_)) {
+                if !matches!(&outcome.verdict, Verdict::Returned(reason) if reason.code != Code::StaleRead) {
                     self.put(Key::Head(*head), &number);
                 }
                 if let Some(landing) = landing {
+                    self.learn_landing(landing.position, &landing.paths)?;
                     self.put(Key::Trunk(landing.commit), &landing.position);
                     landing
                         .paths
@@ -91,6 +102,12 @@ impl Index {
                         .for_each(|path| self.put(Key::Path(path, landing.position), &number));
                     landing.edits.iter().for_each(|edit| self.put(Key::Edit(*edit), &number));
                 }
+            }
+            Event::Finished(finished) => {
+                self.put(
+                    Key::Intent(finished.intent.id),
+                    &serde_json::to_string(finished).expect("an intent always encodes"),
+                );
             }
             _ => {}
         }
@@ -111,6 +128,29 @@ impl Index {
     /// How a decided proposal ended.
     pub fn outcome(&self, id: ProposalId) -> Result<Option<Outcome>> {
         self.get(Key::Proposal(id))
+    }
+
+    pub fn finished(&self, id: IntentId) -> Result<Option<Finished>> {
+        Ok(self.finished_from(id, 1)?.pop().filter(|finished| finished.intent.id == id))
+    }
+
+    /// The first `count` finished intents from `first` on.
+    pub fn finished_from(&self, first: IntentId, count: usize) -> Result<Vec<Finished>> {
+        let keys = Key::Intent(first).bytes()..Key::Intent(IntentId::Of(ProposalId(0))).bytes();
+        let mut texts = BTreeMap::new();
+        for entry in self.tree.range(keys.clone()).take(count) {
+            let (key, value) = self.database.check(entry)?;
+            texts.insert(key.to_vec(), self.decode::<String>(&value)?);
+        }
+        for (key, value) in self.staged.range(keys).take(count) {
+            texts.insert(key.clone(), self.decode(value)?);
+        }
+        let parse = |text: &String| {
+            self.database.check(
+                serde_json::from_str(text).map_err(|cause| sled::Error::Unsupported(cause.to_string())),
+            )
+        };
+        texts.values().take(count).map(parse).collect()
     }
 
     fn outcome_under(&self, key: Key<'_>) -> Result<Option<Outcome>> {

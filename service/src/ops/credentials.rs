@@ -3,6 +3,7 @@
 use colony::{AgentName, Caller, Problem, Right, Role};
 use githost::wire::offload;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use ssh_key::PublicKey;
 
@@ -11,14 +12,14 @@ pub use crate::directory::CredentialKind;
 use crate::directory::{Grant, fingerprint};
 use crate::keys::{digest, new_token};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewToken {
     pub name: AgentName,
     pub role: Role,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewKey {
     pub name: AgentName,
@@ -28,11 +29,12 @@ pub struct NewKey {
 }
 
 /// A token or a key, as its colony's owner sees it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Credentials {
     pub name: AgentName,
     pub role: Role,
+    #[schemars(with = "String")]
     pub created_at: Timestamp,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<String>,

@@ -4,23 +4,25 @@ use colony::{Problem, Right};
 use githost::wire::{Credential, offload};
 use jiff::Timestamp;
 use notes::{Signers, Verification};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Access;
 use crate::Service;
 use crate::directory::fingerprint;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct PublishedKeys {
     /// Oldest first. Retired keys stay, so that what they signed still verifies.
     pub keys: Vec<PublishedKey>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PublishedKey {
     pub public_key: String,
     pub fingerprint: String,
+    #[schemars(with = "String")]
     pub created_at: Timestamp,
     /// Whether new landings are signed with it.
     pub current: bool,

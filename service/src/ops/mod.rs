@@ -1,6 +1,7 @@
 //! What callers can do. Each operation checks its own right, so a door only translates.
 
 mod credentials;
+mod intents;
 mod lineage;
 mod policy;
 mod review;
@@ -9,19 +10,21 @@ mod status;
 
 use std::sync::Arc;
 
-use colony::{Caller, ColonyName, Problem, ProblemKind, Right};
+use colony::{AgentName, Caller, ColonyName, Problem, ProblemKind, Right, Role};
 pub use credentials::{CredentialKind, Credentials, NewKey, NewToken};
 use githost::wire::{Credential, offload};
+pub use intents::{Added, IntentPage, IntentQuery, IntentView, NewIntents, Withdrawal};
 pub use lineage::{PublishedKey, PublishedKeys};
 pub use policy::PolicyView;
 pub use review::{Decision, ProposalView, ReviewItem};
-pub use server::{Identity, NewColony};
+pub use server::{About, Identity, NewColony};
 pub use status::{Activity, Standing, Status};
 
 use crate::Service;
-use crate::directory::fingerprint;
+use crate::directory::{Grant, fingerprint};
 use crate::engine::Cycle;
 use crate::keys::digest;
+use crate::passes::Passes;
 use crate::runner::Runner;
 
 /// A caller inside one colony.
@@ -30,22 +33,31 @@ pub struct Access {
     pub(crate) service: Service,
     pub(crate) colony: ColonyName,
     pub(crate) caller: Caller,
-    credential: Credential,
+    /// The digest or fingerprint of the token or key behind it.
+    pub(crate) issuer: String,
+    /// The serial number of the lease whose token this came with, if it did.
+    pub(crate) lease: Option<u64>,
 }
 
 impl Service {
     /// Lets `credential` into a colony. Does not tell a stranger whether that colony exists.
     pub fn enter(&self, colony: &str, credential: &Credential) -> Result<Access, Problem> {
-        let access =
-            |colony, caller| Access { service: self.clone(), colony, caller, credential: credential.clone() };
-        let grants = match credential {
-            Credential::None => Vec::new(),
-            Credential::Key(key) => self.0.directory.grants_of(&fingerprint(key)),
-            Credential::Token(_) if self.is_admin(credential) => {
-                return Ok(access(colony.parse()?, Caller::admin()));
-            }
-            Credential::Token(token) => self.0.directory.grants_of(&digest(token)),
+        let issuer = match credential {
+            Credential::None => return Err(unknown(credential)),
+            Credential::Key(key) => fingerprint(key),
+            Credential::Token(token) => digest(token),
         };
+        let access = |colony, caller| Access {
+            service: self.clone(),
+            colony,
+            caller,
+            issuer: issuer.clone(),
+            lease: None,
+        };
+        if issuer == self.0.keys.admin_digest {
+            return Ok(access(colony.parse()?, Caller::admin()));
+        }
+        let grants = self.0.directory.grants_of(&issuer);
         if grants.is_empty() {
             return Err(unknown(credential));
         }
@@ -59,14 +71,44 @@ impl Service {
         Ok(access(grant.colony, grant.caller))
     }
 
+    /// Lets in a lease token, which is good for git alone. Whether its lease still runs is for the colony to say.
+    pub(crate) fn enter_leased(
+        &self,
+        colony: &str,
+        token: &str,
+        lessee: &AgentName,
+    ) -> Result<Access, Problem> {
+        let (colony, root) = (colony.parse()?, lessee.root());
+        let mut issuers = self.0.directory.proposing_credentials(&colony, &root);
+        issuers.extend((root == AgentName::admin()).then(|| self.0.keys.admin_digest.clone()));
+        let found = issuers
+            .into_iter()
+            .find_map(|issuer| Some((self.0.keys.passes.leased(token, &colony, &issuer)?, issuer)));
+        let (pass, issuer) =
+            found.filter(|(pass, _)| pass.expires > jiff::Timestamp::now()).ok_or_else(lease_ended)?;
+        let caller = Caller { name: pass.agent, role: Role::Agent };
+        Ok(Access { service: self.clone(), colony, caller, issuer, lease: Some(pass.serial) })
+    }
+
     fn is_admin(&self, credential: &Credential) -> bool {
         matches!(credential, Credential::Token(token) if digest(token) == self.0.keys.admin_digest)
     }
 }
 
+pub(crate) fn lease_ended() -> Problem {
+    Problem::new(ProblemKind::Auth, "that token has expired, or its lease has ended")
+        .then("call take for a new one")
+}
+
 fn unknown(credential: &Credential) -> Problem {
     let message = match credential {
         Credential::None => "a token is needed",
+        Credential::Token(token) if token.starts_with('$') => {
+            "the token is a variable's name: set that variable where the client runs"
+        }
+        Credential::Token(token) if Passes::claimed_lessee(token).is_some() => {
+            "a lease's token is good only for git"
+        }
         Credential::Token(_) => "that token is wrong or has been revoked",
         Credential::Key(_) => "that key is not registered",
     };
@@ -77,8 +119,19 @@ fn unknown(credential: &Credential) -> Problem {
 impl Access {
     /// Checks that the credential which opened this still does, for work that has taken a while.
     pub(crate) fn confirm(&self) -> Result<(), Problem> {
-        let is_unchanged = self.service.enter(self.colony.as_str(), &self.credential)?.caller == self.caller;
-        if is_unchanged { Ok(()) } else { Err(unknown(&self.credential)) }
+        let grants = self.service.0.directory.grants_of(&self.issuer);
+        let is_granted = |grant: &Grant| {
+            let is_own = grant.caller == self.caller;
+            grant.colony == self.colony
+                && (is_own
+                    || (grant.caller.name == self.caller.name.root()
+                        && grant.caller.role.has(Right::Propose)
+                        && self.caller.role == Role::Agent))
+        };
+        if self.issuer == self.service.0.keys.admin_digest || grants.iter().any(is_granted) {
+            return Ok(());
+        }
+        Err(Problem::new(ProblemKind::Auth, "that token or key has been revoked"))
     }
 
     /// The colony, loaded and taking writes.

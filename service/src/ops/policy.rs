@@ -2,11 +2,12 @@ use std::collections::BTreeMap;
 
 use colony::{Problem, Right};
 use config::{Policy, PolicyChange, Preset};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Access, Status};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct PolicyView {
     pub preset: Preset,
     /// What lands without a person.

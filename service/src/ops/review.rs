@@ -5,12 +5,13 @@ use config::limits;
 use githost::wire::offload;
 use githost::{ObjectId, RefName, RepoPath};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Access, Standing};
 use crate::runner::Awaited;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ReviewItem {
     pub proposal_id: ProposalId,
@@ -21,6 +22,7 @@ pub struct ReviewItem {
     pub title: String,
     pub why: String,
     pub not_verified: String,
+    #[schemars(with = "String")]
     pub proposed_at: Timestamp,
     /// Where a reviewer can fetch it from.
     pub workspace: RefName,
@@ -30,14 +32,14 @@ pub struct ReviewItem {
 }
 
 /// A proposal with all that it would change.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ProposalView {
     #[serde(flatten)]
     pub item: ReviewItem,
     pub diff: String,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Decision {
     pub decision: Judgement,

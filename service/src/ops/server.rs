@@ -4,14 +4,15 @@ use colony::{Caller, ColonyName, Problem, Right};
 use config::{PolicyChange, Preset};
 use githost::RefName;
 use githost::wire::{Credential, offload};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Status, unknown};
+use super::{PolicyView, Status, unknown};
 use crate::Service;
 use crate::git::check_trunk_name;
 use crate::keys::digest;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct NewColony {
     pub name: ColonyName,
@@ -24,14 +25,38 @@ pub struct NewColony {
 }
 
 /// Whose a token is. The admin token has no colony.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Identity {
     pub colony: Option<ColonyName>,
     #[serde(flatten)]
     pub caller: Caller,
 }
 
+/// What a server is and offers.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct About {
+    pub name: &'static str,
+    pub version: &'static str,
+    pub mcp: String,
+    pub openapi: String,
+    pub tools: Vec<&'static str>,
+    /// What a new colony starts with. Each mechanism is switched by one of these keys.
+    pub default_policy: PolicyView,
+}
+
 impl Service {
+    pub fn about(&self) -> About {
+        About {
+            name: "FireTrident",
+            version: env!("CARGO_PKG_VERSION"),
+            mcp: format!("{}/mcp", self.url()),
+            openapi: format!("{}/api/openapi.json", self.url()),
+            tools: crate::tools::TOOLS.iter().map(|tool| tool.name).collect(),
+            default_policy: PolicyView::from(&config::Policy::default()),
+        }
+    }
+
     pub fn identify(&self, credential: &Credential) -> Result<Identity, Problem> {
         if self.is_admin(credential) {
             return Ok(Identity { colony: None, caller: Caller::admin() });

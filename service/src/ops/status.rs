@@ -1,18 +1,22 @@
 //! What a colony is doing: now, and as it happens.
 
+use std::collections::BTreeMap;
+
 use colony::{
-    AgentName, Caller, ColonyName, Event, IntentId, Outcome, Problem, ProposalId, Reason, Right, Stage, Tally,
+    AgentName, Caller, ColonyName, Event, IntentId, IntentStatus, Outcome, Problem, ProposalId, Reason,
+    RegionView, Right, Stage, Stuck, Tally,
 };
-use config::Preset;
+use config::{Preset, limits};
 use futures_util::{Stream, StreamExt, stream};
 use githost::ObjectId;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast::error::RecvError;
 
 use super::Access;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Status {
     pub colony: ColonyName,
@@ -27,12 +31,19 @@ pub struct Status {
     pub pending: usize,
     #[serde(flatten)]
     pub tally: Tally,
+    /// How many unfinished intents have each status.
+    pub intents: BTreeMap<IntentStatus, usize>,
+    /// Work that has stopped moving, and what to do about it. `stuckCount` says how much there is in all.
+    pub stuck: Vec<Stuck>,
+    pub stuck_count: usize,
+    /// Regions where work goes back because other work landed first.
+    pub contended: Vec<RegionView>,
     /// Newest first.
     pub latest_landings: Vec<Standing>,
 }
 
 /// A proposal and its verdict.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Standing {
     pub proposal_id: ProposalId,
@@ -59,11 +70,15 @@ impl From<&Outcome> for Standing {
 }
 
 /// One thing that happened in a colony.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Activity {
+    #[schemars(with = "String")]
     pub at: Timestamp,
-    /// A verdict's status, or `seeded`, `policy`, `paused`, `resumed`, `watching` or `skipped`.
+    /// A verdict's status, or what else happened, such as `paused`, `took` or `reported`. A watch
+    /// starts with `watching`, and says `skipped` where it has fallen behind.
     pub event: String,
+    #[serde(default, rename = "intentId", skip_serializing_if = "Option::is_none")]
+    pub intent_id: Option<IntentId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<AgentName>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -73,18 +88,26 @@ pub struct Activity {
 impl Activity {
     /// `outcome` is the verdict that `event` gave, if it gave one.
     pub(crate) fn of(at: Timestamp, event: &Event, outcome: Option<&Outcome>) -> Option<Self> {
-        let (event, by) = match event {
-            Event::Seeded { by, .. } => ("seeded", Some(by)),
-            Event::PolicyChanged { by, .. } => ("policy", Some(by)),
-            Event::Paused { by } => ("paused", Some(by)),
-            Event::Resumed { by } => ("resumed", Some(by)),
-            _ => (outcome?.verdict.status(), None),
+        let (event, by, intent_id) = match event {
+            Event::Seeded { by, .. } => ("seeded", Some(by), None),
+            Event::PolicyChanged { by, .. } => ("policy", Some(by), None),
+            Event::Paused { by } => ("paused", Some(by), None),
+            Event::Resumed { by } => ("resumed", Some(by), None),
+            Event::Took { agent, lease, .. } => ("took", Some(agent), Some(lease.intent)),
+            Event::Reported { intent, report } => ("reported", Some(&report.by), Some(*intent)),
+            _ => (outcome?.verdict.status(), None, None),
         };
-        Some(Self { at, event: event.into(), by: by.cloned(), proposal: outcome.map(Standing::from) })
+        Some(Self {
+            at,
+            event: event.into(),
+            intent_id,
+            by: by.cloned(),
+            proposal: outcome.map(Standing::from),
+        })
     }
 
     fn of_watch(event: &str) -> Self {
-        Self { at: Timestamp::now(), event: event.into(), by: None, proposal: None }
+        Self { at: Timestamp::now(), event: event.into(), intent_id: None, by: None, proposal: None }
     }
 
     fn is_visible_to(&self, caller: &Caller) -> bool {
@@ -100,7 +123,21 @@ impl Access {
         self.in_cycle(Right::Read, |cycle, _| {
             let colony = cycle.colony();
             let waiting = colony.undecided().filter(|open| matches!(open.stage, Stage::Waiting(_))).count();
+            let mut intents = BTreeMap::new();
+            colony
+                .live_intents(IntentId::default())
+                .for_each(|live| *intents.entry(colony.status_of(live)).or_default() += 1);
+            let (stuck, stuck_count) = {
+                let mut all = colony.stuck(&name, cycle.now());
+                let first: Vec<_> = all.by_ref().take(limits::TOOL_LIST_ITEMS).collect();
+                let count = first.len() + all.count();
+                (first, count)
+            };
             Ok(Status {
+                intents,
+                stuck,
+                stuck_count,
+                contended: colony.contended_regions(limits::TOOL_LIST_ITEMS, cycle.now()),
                 colony: name,
                 trunk: colony.trunk_ref.branch_name().unwrap_or_default().to_owned(),
                 tip: colony.trunk.as_ref().map(|trunk| trunk.tip.commit),

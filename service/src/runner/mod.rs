@@ -1,15 +1,18 @@
 //! Runs one colony's engine on a thread of its own. All that queued during one sync shares the next.
 
+mod budget;
 mod watchers;
 
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use colony::{Problem, ProblemKind};
-use config::{Settings, limits};
+use budget::Budgets;
+use colony::{AgentName, Problem, ProblemKind};
+use config::{AgentPolicy, Settings, limits};
 use githost::store::Repository;
-use githost::{ObjectId, RefName, Result};
+use githost::{ObjectId, Objects, RefName, Result};
+use hooks::History;
 use jiff::Timestamp;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{broadcast, mpsc, oneshot};
@@ -35,6 +38,7 @@ pub struct Runner {
     pub repository: Repository,
     pub index: Index,
     pub served: Mutex<ServedTips>,
+    budgets: Mutex<Budgets>,
     requests: mpsc::Sender<Request>,
     shared: Arc<Shared>,
     thread: Mutex<Option<JoinHandle<()>>>,
@@ -47,8 +51,9 @@ struct Shared {
     failure: OnceLock<(Problem, Instant)>,
 }
 
-/// What git clients are told without a turn in the loop.
+/// What is known of a colony without a turn in its loop.
 pub struct Front {
+    agents: AgentPolicy,
     pub trunk_ref: RefName,
     pub milestones: Vec<ObjectId>,
 }
@@ -68,6 +73,7 @@ impl Runner {
             inbox,
             watchers: Watchers::new(feed),
             checkpoint: None,
+            runtime: tokio::runtime::Handle::current(),
             shared: shared.clone(),
             settings: settings.clone(),
             keys,
@@ -83,6 +89,7 @@ impl Runner {
             repository,
             index,
             served: Mutex::default(),
+            budgets: Mutex::default(),
             requests,
             shared,
             thread: Mutex::new(Some(thread)),
@@ -99,12 +106,32 @@ impl Runner {
             let result = job(cycle, watchers);
             Box::new(|| drop(sender.send(result)))
         });
-        if self.requests.send(Request::Run(job)).await.is_ok()
-            && let Ok(result) = receiver.await
-        {
-            return result;
+        if let Err(mpsc::error::TrySendError::Full(_)) = self.requests.try_send(Request::Run(job)) {
+            let message = format!("the colony has {} requests queued", limits::QUEUED_REQUESTS);
+            return Err(Problem::new(ProblemKind::Unavailable, message).retry_in(Duration::from_millis(500)));
         }
-        Err(self.why_stopped().await)
+        match receiver.await {
+            Ok(result) => result,
+            Err(_) => Err(self.why_stopped().await),
+        }
+    }
+
+    /// Takes one call out of an agent's budget.
+    pub fn charge(&self, agent: &AgentName, is_join: bool) -> Result<(), Problem> {
+        self.budgets.lock().charge(&self.front().agents, agent, is_join, Instant::now())
+    }
+
+    pub fn is_on_trunk(&self, commit: ObjectId) -> bool {
+        self.repository
+            .commit(commit)
+            .and_then(|commit| self.index.position_of((&commit).into()))
+            .is_ok_and(|found| found.is_some())
+    }
+
+    /// Whether `head` has a lasting verdict as a proposal of `agent`'s.
+    pub fn was_proposed_by(&self, agent: &AgentName, head: ObjectId) -> bool {
+        let settled = self.repository.commit(head).and_then(|head| self.index.settled((&head).into()));
+        settled.is_ok_and(|outcome| outcome.is_some_and(|outcome| outcome.agent == *agent))
     }
 
     /// Waits for the loop to end, and says why it did.
@@ -143,7 +170,7 @@ impl Front {
     fn of(engine: &Engine) -> Arc<Self> {
         let colony = engine.colony();
         let milestones = colony.trunk.iter().flat_map(|trunk| trunk.milestones()).collect();
-        Arc::new(Self { trunk_ref: colony.trunk_ref.clone(), milestones })
+        Arc::new(Self { agents: colony.policy.agents, trunk_ref: colony.trunk_ref.clone(), milestones })
     }
 }
 
@@ -152,6 +179,8 @@ struct Loop {
     inbox: mpsc::Receiver<Request>,
     watchers: Watchers,
     checkpoint: Option<JoinHandle<Result<()>>>,
+    /// For its timer, which runs only while there are leases.
+    runtime: tokio::runtime::Handle,
     shared: Arc<Shared>,
     settings: Settings,
     keys: Arc<Keys>,
@@ -164,7 +193,7 @@ impl Loop {
             self.tend_checkpoint()?;
         }
         self.finish_checkpoint()?;
-        if self.engine.wants_checkpoint(0) {
+        if self.engine.wants_checkpoint(0, 0) {
             self.engine.start_checkpoint()?()?;
         }
         Ok(())
@@ -172,10 +201,18 @@ impl Loop {
 
     /// What has queued, after sleeping until there is something to do. `None` once told to stop.
     fn next_jobs(&mut self) -> Option<Vec<Job>> {
-        let mut requests = Vec::new();
-        if !(self.engine.has_work() && self.inbox.is_empty())
-            && self.inbox.blocking_recv_many(&mut requests, limits::QUEUED_REQUESTS) == 0
-        {
+        let (mut requests, now) = (Vec::new(), now());
+        let deadline =
+            if self.engine.has_work() { Some(now) } else { self.engine.colony().next_deadline(now) };
+        let receive = self.inbox.recv_many(&mut requests, limits::CYCLE_PROPOSALS);
+        let received = self.runtime.block_on(async {
+            match deadline.map(|deadline| now.duration_until(deadline).try_into().unwrap_or_default()) {
+                Some(Duration::ZERO) => futures_util::FutureExt::now_or_never(receive),
+                Some(wait) => tokio::time::timeout(wait, receive).await.ok(),
+                None => Some(receive.await),
+            }
+        });
+        if received == Some(0) {
             return None;
         }
         requests
@@ -202,11 +239,11 @@ impl Loop {
         let bytes = self.settings.storage.checkpoint_bytes;
         // Landings wait for a checkpoint only when it has fallen so far behind that memory would grow.
         if self.checkpoint.as_ref().is_some_and(JoinHandle::is_finished)
-            || self.engine.wants_checkpoint(bytes.saturating_mul(3))
+            || self.engine.wants_checkpoint(bytes, 3)
         {
             self.finish_checkpoint()?;
         }
-        if self.checkpoint.is_none() && self.engine.wants_checkpoint(bytes) {
+        if self.checkpoint.is_none() && self.engine.wants_checkpoint(bytes, 1) {
             self.checkpoint = Some(thread::spawn(self.engine.start_checkpoint()?));
         }
         Ok(())

@@ -1,13 +1,15 @@
 //! Benchmarks on throwaway colonies, with syncs and signatures on. Each is measured against
 //! `git fast-import` writing the same kind of commits in the same run.
 
-mod push;
+mod load;
+mod take;
 mod writer;
 mod yardstick;
 
 use std::path::PathBuf;
 
 use colony::Problem;
+use load::Shape;
 use serde::Serialize;
 
 use crate::cannot;
@@ -16,14 +18,14 @@ use crate::output::Output;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Agents on their own connections push real packs, each with a new 2 KB file
-    Push {
-        #[command(flatten)]
-        common: Common,
-        /// How long to push for
-        #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u64).range(1..))]
-        seconds: u64,
-    },
-    /// The same changes without the network: admission, the trunk writer, notes and checkpoints
+    Push(Load),
+    /// Agents propose new 2 KB files over MCP, each in its own folder
+    Open(Load),
+    /// Agents take an intent over MCP, read its file and two imports, and propose an edit
+    Full(Load),
+    /// What a take costs among 1,000 open intents and among 100,000
+    Take(Common),
+    /// The changes of `push` without the network: admission, the trunk writer, notes and checkpoints
     Writer {
         #[command(flatten)]
         common: Common,
@@ -31,6 +33,15 @@ pub enum Command {
         #[arg(long, default_value_t = 100_000)]
         landings: usize,
     },
+}
+
+#[derive(clap::Args)]
+pub struct Load {
+    #[command(flatten)]
+    common: Common,
+    /// How long to work for
+    #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u16).range(1..))]
+    seconds: u16,
 }
 
 #[derive(clap::Args)]
@@ -73,13 +84,19 @@ impl std::fmt::Display for Rate {
 }
 
 pub async fn run(command: Command, output: Output) -> Result<(), Problem> {
-    let (Command::Push { common, .. } | Command::Writer { common, .. }) = &command;
+    let common = match &command {
+        Command::Push(load) | Command::Open(load) | Command::Full(load) => &load.common,
+        Command::Take(common) | Command::Writer { common, .. } => common,
+    };
     let parent = common.data.clone().unwrap_or_else(std::env::temp_dir);
     let scratch =
         tempfile::tempdir_in(&parent).map_err(cannot(format!("make a folder in {}", parent.display())))?;
     let agents = common.agents.into();
     match command {
-        Command::Push { seconds, .. } => push::run(scratch.path(), agents, seconds, output).await,
+        Command::Push(load) => load::run(scratch.path(), Shape::Push, agents, load.seconds, output).await,
+        Command::Open(load) => load::run(scratch.path(), Shape::Open, agents, load.seconds, output).await,
+        Command::Full(load) => load::run(scratch.path(), Shape::Full, agents, load.seconds, output).await,
+        Command::Take(_) => take::run(agents, output),
         Command::Writer { landings, .. } => writer::run(scratch.path(), agents, landings, output),
     }
 }

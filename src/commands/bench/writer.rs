@@ -60,8 +60,9 @@ impl Bench {
             folder.subfolder("bench")?,
             &ObjectCache::new(settings.storage.object_cache_bytes),
             index,
+            jiff::Timestamp::now(),
         )?;
-        let (author, tip, objects) = Author::start()?;
+        let (author, tip, objects) = Author::start(agents::synthetic::project::files())?;
         let agent =
             |number| Ok((Caller { name: format!("a{number}").parse()?, role: Role::Agent }, author.clone()));
         let agents = (0..agents).map(agent).collect::<Result<_, Problem>>()?;
@@ -87,7 +88,7 @@ impl Bench {
             let pushes =
                 (0..self.agents.len()).map(|number| self.next_push(number)).collect::<Result<_, _>>()?;
             self.push(pushes)?;
-            self.checkpoint_at(self.settings.storage.checkpoint_bytes)?;
+            self.checkpoint_at(1)?;
         }
         self.checkpoint_at(0)?;
         self.finish_checkpoint()?;
@@ -126,8 +127,8 @@ impl Bench {
         self.engine.cycle(stamp, work)?.0
     }
 
-    fn checkpoint_at(&mut self, bytes: u64) -> Result<(), Problem> {
-        if self.engine.wants_checkpoint(bytes) {
+    fn checkpoint_at(&mut self, times: u64) -> Result<(), Problem> {
+        if self.engine.wants_checkpoint(self.settings.storage.checkpoint_bytes, times) {
             self.finish_checkpoint()?;
             self.checkpoint = Some(thread::spawn(self.engine.start_checkpoint()?));
         }

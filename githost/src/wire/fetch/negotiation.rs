@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use crate::wire::Session;
+use crate::wire::visibility::first_unreachable;
 use crate::{Error, IdSet, Kind, ObjectId, Objects, Result, history};
 
 /// What a client wants, and which commits it has said it shares with the server.
@@ -13,32 +14,8 @@ pub struct Negotiation<S> {
 impl<S: Session> Negotiation<S> {
     /// Refuses a want that the client's refs do not reach, in the same words as one that does not exist.
     pub fn new(session: Arc<S>, wants: Vec<ObjectId>) -> Result<Self> {
-        let repository = session.repository();
-        let tips: IdSet = session.visible_refs().into_values().collect();
-        let mut unlisted: IdSet = wants.iter().copied().filter(|want| !tips.contains(want)).collect();
-        if !unlisted.is_empty() {
-            // Over HTTP a ref may have moved on since it was listed, so this is an everyday case.
-            let mut commits = Vec::new();
-            for tip in tips {
-                let (_, target) = repository.peel(tip)?;
-                unlisted.swap_remove(&target);
-                commits.extend((repository.kind_of(target)? == Some(Kind::Commit)).then_some(target));
-            }
-            let mut all_are_commits = true;
-            for want in &unlisted {
-                all_are_commits &= repository.kind_of(*want)? == Some(Kind::Commit);
-            }
-            if all_are_commits {
-                history::reaches(repository, &commits, 0, |id| {
-                    unlisted.swap_remove(&id);
-                    unlisted.is_empty()
-                })?;
-            }
-            if let Some(want) = unlisted.first() {
-                return Err(Error::invalid(format!(
-                    "{want} is not in the history of a ref that you can see"
-                )));
-            }
+        if let Some(want) = first_unreachable(&*session, &wants)? {
+            return Err(Error::invalid(format!("{want} is not in the history of a ref that you can see")));
         }
         Ok(Self { session, wants, common: IdSet::default() })
     }

@@ -1,0 +1,131 @@
+//! Changing course: a person amends, withdraws or dismisses, and an agent escalates.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::declare::find_cycle;
+use super::{Amendment, Ending, Finished, Intent, Live, Past, Progress, Report, ReportKind, because};
+use crate::{
+    AgentName, Caller, Code, Colony, Event, IntentId, Parting, Problem, Reason, Right, Verdict, text,
+};
+
+impl Colony {
+    /// Stops the work in flight, unless only the priority changes, and clears any report.
+    pub fn amend(
+        &self,
+        caller: &Caller,
+        id: IntentId,
+        amendment: Amendment,
+        past: &Past,
+    ) -> Result<Vec<Event>, Problem> {
+        caller.require(Right::Manage)?;
+        let live = self.live_intent(id, past)?;
+        amendment
+            .after
+            .iter()
+            .flatten()
+            .try_for_each(|dependency| self.check_dependency(*dependency, past))?;
+        let intent = Intent::clone(&live.intent).amended(amendment)?;
+        let links = |other| {
+            if other == id {
+                Some(&intent.after[..])
+            } else {
+                self.intent(other).map(|live| &live.intent.after[..])
+            }
+        };
+        if find_cycle([id], links).is_some() {
+            return Err(Problem::validation(format!("after: {id} would come, in the end, after itself"))
+                .then("break the cycle"));
+        }
+
+        let by = caller.name.clone();
+        let mut events = Vec::new();
+        if (Intent { priority: live.intent.priority, ..intent.clone() }) != *live.intent {
+            events = self.stop_work(live, Parting::Amended, format!("{by} amended {id}"));
+            events.extend(
+                matches!(live.progress, Progress::Reported(_))
+                    .then(|| Event::Dismissed { intent: id, by: by.clone() }),
+            );
+        }
+        events.extend((intent != *live.intent).then(|| Event::Amended { intent: Arc::new(intent), by }));
+        Ok(events)
+    }
+
+    /// Stops the work in flight. What was to come after it waits for a person.
+    pub fn withdraw(
+        &self,
+        caller: &Caller,
+        id: IntentId,
+        why: &str,
+        past: &Past,
+        now: Timestamp,
+    ) -> Result<Vec<Event>, Problem> {
+        caller.require(Right::Manage)?;
+        let (live, by, why) = (self.live_intent(id, past)?, caller.name.clone(), text::line(why));
+        let mut events =
+            self.stop_work(live, Parting::Withdrawn, format!("{by} withdrew {id}{}", because(&why)));
+        let text = format!("it comes after {id}, which was withdrawn");
+        let report = Arc::new(Report { kind: ReportKind::Dependency, by: by.clone(), text, at: now });
+        events.extend(
+            self.intents.dependents_of(id).map(|intent| Event::Reported { intent, report: report.clone() }),
+        );
+        events.push(Event::Finished(Arc::new(Finished {
+            intent: live.intent.clone(),
+            ending: Ending::Withdrawn { by, why },
+        })));
+        Ok(events)
+    }
+
+    /// Offers a reported intent again, as it is.
+    pub fn dismiss(&self, caller: &Caller, id: IntentId, past: &Past) -> Result<Event, Problem> {
+        caller.require(Right::Decide)?;
+        match self.live_intent(id, past)?.progress {
+            Progress::Reported(_) => Ok(Event::Dismissed { intent: id, by: caller.name.clone() }),
+            _ => Err(Problem::conflict(format!("{id} has no report to dismiss"))
+                .then("to drop the intent itself, withdraw it")),
+        }
+    }
+
+    /// Reports that an intent cannot be done as written. No events means that it repeats its report.
+    pub fn escalate(
+        &self,
+        agent: &AgentName,
+        id: IntentId,
+        report: &str,
+        past: &Past,
+        now: Timestamp,
+    ) -> Result<Vec<Event>, Problem> {
+        let live = self.live_intent(id, past)?;
+        match &live.progress {
+            Progress::Reported(report) if report.by == *agent && report.kind == ReportKind::Escalation => {
+                return Ok(Vec::new());
+            }
+            Progress::Held(holder) if holder == agent => {}
+            _ => {
+                return Err(Problem::conflict(format!("you do not hold {id}"))
+                    .then("call take with its intentId first"));
+            }
+        }
+        let text = text::line(report);
+        if text.is_empty() {
+            return Err(Problem::validation("report is empty").then("say what stands in the way"));
+        }
+        let report = Arc::new(Report { kind: ReportKind::Escalation, by: agent.clone(), text, at: now });
+        Ok(vec![
+            Event::Released { agent: agent.clone(), parting: Parting::Escalated },
+            Event::Reported { intent: id, report },
+        ])
+    }
+
+    fn stop_work(&self, live: &Live, parting: Parting, message: String) -> Vec<Event> {
+        let holder = self
+            .field
+            .holder_of(live.intent.id)
+            .map(|agent| Event::Released { agent: agent.clone(), parting });
+        let proposal = if let Progress::Proposed(id) = live.progress { self.proposal(id) } else { None };
+        let returned =
+            proposal.map(|open| open.proposal.end(Verdict::Returned(Reason::new(Code::Withdrawn, message))));
+        holder.into_iter().chain(returned).collect()
+    }
+}

@@ -1,0 +1,151 @@
+//! The keys of a policy, and their defaults.
+
+use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
+
+use crate::PathPatterns;
+
+/// What each numeric key may be set to.
+pub(crate) const RANGES: [(&str, RangeInclusive<f64>); 16] = [
+    ("lanes.region_depth", 0.0..=16.0),
+    ("agents.calls_per_second", 0.0..=1e6),
+    ("agents.call_burst", 1.0..=1e6),
+    ("agents.silence_seconds", 1.0..=604_800.0),
+    ("intents.chain_depth", 0.0..=100.0),
+    ("intents.fanout", 0.0..=1000.0),
+    ("intents.stuck_minutes", 0.0..=1e6),
+    ("field.claim_half_life_seconds", 1.0..=604_800.0),
+    ("field.inhibition", 0.01..=0.99),
+    ("field.age_step_seconds", 1.0..=604_800.0),
+    ("field.age_cap", 0.0..=100.0),
+    ("field.cochange_weight", 0.0..=100.0),
+    ("field.danger_weight", 0.0..=100.0),
+    ("field.crowd", 1.0..=1e6),
+    ("field.megafile_bytes", 0.0..=1e12),
+    ("field.megafile_writers", 1.0..=100.0),
+];
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReviewPolicy {
+    /// When off, only protected paths reach a person.
+    pub enabled: bool,
+    /// Paths that change only with a person's approval.
+    pub protected_paths: PathPatterns,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MergePolicy {
+    /// Whether edits to different lines of one file merge.
+    pub text: bool,
+    /// Whether two different insertions at one place both land.
+    pub insertions: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LanePolicy {
+    /// How many leading folders of a path name its region.
+    pub region_depth: u8,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AgentPolicy {
+    /// Tool calls that each agent may make, on average. With 0 there is no budget.
+    pub calls_per_second: f64,
+    /// Calls that it may make at once after a pause.
+    pub call_burst: u32,
+    /// After how long without a call an agent loses its lease.
+    pub silence_seconds: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct IntentPolicy {
+    /// Whether a need that is declared again in other words is answered with the first.
+    pub twins: bool,
+    /// Whether the two limits on agent-declared intents below hold.
+    pub gates: bool,
+    /// How many may stand in a row before the next waits for a person.
+    pub chain_depth: u32,
+    /// How many one agent may declare in an hour before the next waits for a person.
+    pub fanout: u32,
+    /// After how long a lease without a change, or a change without a decision, counts as stuck.
+    pub stuck_minutes: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct FieldPolicy {
+    /// Whether a claim keeps other agents off its files.
+    pub claims: bool,
+    pub claim_half_life_seconds: u32,
+    /// The strength below which a claim only repels. A fresh one has 1.
+    pub inhibition: f64,
+    /// The age that adds as much need as one step of priority, and the most steps that age adds.
+    pub age_step_seconds: u32,
+    pub age_cap: f64,
+    /// How many steps of priority it costs that a file always changes with a held one.
+    pub cochange_weight: f64,
+    /// How many steps of priority a fresh rejection on a file costs.
+    pub danger_weight: f64,
+    /// Whether a contended region with `crowd` holders admits agents only as fast as it lands.
+    pub admission: bool,
+    pub crowd: u32,
+    /// Whether a source file of this size, that grows fast with this many writers, is to be split.
+    pub megafile: bool,
+    pub megafile_bytes: u64,
+    pub megafile_writers: u32,
+}
+
+impl Default for ReviewPolicy {
+    fn default() -> Self {
+        Self { enabled: true, protected_paths: PathPatterns::default() }
+    }
+}
+
+impl Default for MergePolicy {
+    fn default() -> Self {
+        Self { text: true, insertions: true }
+    }
+}
+
+impl Default for LanePolicy {
+    fn default() -> Self {
+        Self { region_depth: 2 }
+    }
+}
+
+impl Default for AgentPolicy {
+    fn default() -> Self {
+        Self { calls_per_second: 4.0, call_burst: 20, silence_seconds: 600 }
+    }
+}
+
+impl Default for IntentPolicy {
+    fn default() -> Self {
+        Self { twins: true, gates: true, chain_depth: 2, fanout: 5, stuck_minutes: 30 }
+    }
+}
+
+impl Default for FieldPolicy {
+    fn default() -> Self {
+        Self {
+            claims: true,
+            claim_half_life_seconds: 300,
+            inhibition: 0.5,
+            age_step_seconds: 600,
+            age_cap: 4.0,
+            cochange_weight: 5.0,
+            danger_weight: 2.0,
+            admission: true,
+            crowd: 8,
+            megafile: true,
+            megafile_bytes: 40_000,
+            megafile_writers: 5,
+        }
+    }
+}

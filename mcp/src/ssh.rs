@@ -1,0 +1,24 @@
+use githost::wire::Credential;
+use githost::wire::ssh::Commands;
+use service::Service;
+use tokio::io::DuplexStream;
+
+use crate::door::{Local, serve_stream};
+
+/// `ssh git@host mcp <colony>`, which acts as the key's holder.
+#[derive(Clone)]
+pub struct SshCommands(pub Service);
+
+impl Commands for SshCommands {
+    async fn run(&self, credential: Credential, command: &str, stream: DuplexStream) -> Result<(), String> {
+        let ["mcp", colony] = command.split_whitespace().collect::<Vec<_>>()[..] else {
+            return Err(
+                "your key is accepted, but this server offers git and `mcp <colony>`, not a shell".into()
+            );
+        };
+        self.0.enter(colony, &credential).map_err(|problem| problem.to_string())?;
+        let (input, output) = tokio::io::split(stream);
+        let backend = Local { service: self.0.clone(), credential, colony: Some(colony.to_owned()) };
+        serve_stream(backend, input, output).await.map_err(|problem| problem.to_string())
+    }
+}

@@ -1,0 +1,150 @@
+//! The routes under `/api`.
+
+use axum::Json;
+use axum::response::IntoResponse;
+use axum::response::sse::{Event, KeepAlive, Sse};
+use config::limits;
+use futures_util::StreamExt;
+use service::ops::{Activity, CredentialKind};
+use service::tools::TOOLS;
+
+use crate::api::{Api, Described, Nothing};
+use crate::call::Call;
+
+pub fn api() -> Api {
+    let mut api = Api::new();
+    server(&mut api);
+    colony(&mut api);
+    credentials(&mut api);
+    intents(&mut api);
+    tools(&mut api);
+    api
+}
+
+fn server(api: &mut Api) {
+    api.add(
+        "GET /about",
+        "What this server is and offers. Needs no token",
+        async |call: Call, Nothing {}| Ok(call.service.about()),
+    );
+    api.add("GET /me", "Whose the token is", async |call: Call, Nothing {}| {
+        call.service.identify(&call.credential)
+    });
+    api.add("POST /signing-keys", "Rotate the signing key", async |call: Call, Nothing {}| {
+        call.service.rotate_signing_key(&call.credential).await
+    });
+    api.add("POST /colonies", "Create a colony", async |call: Call, new| {
+        call.service.create_colony(&call.credential, new).await
+    });
+}
+
+fn colony(api: &mut Api) {
+    api.add("GET /colonies/{colony}", "How the colony stands", async |call: Call, Nothing {}| {
+        call.access()?.status().await
+    });
+    api.add("POST /colonies/{colony}/pause", "Stop landing", async |call: Call, Nothing {}| {
+        call.access()?.set_paused(true).await
+    });
+    api.add("POST /colonies/{colony}/resume", "Land again", async |call: Call, Nothing {}| {
+        call.access()?.set_paused(false).await
+    });
+    api.add("GET /colonies/{colony}/verify", "Check every landing", async |call: Call, Nothing {}| {
+        call.access()?.verify().await
+    });
+    api.add("GET /colonies/{colony}/decide/policy", "The policy", async |call: Call, Nothing {}| {
+        call.access()?.policy().await
+    });
+    api.add("POST /colonies/{colony}/decide/policy", "Change the policy", async |call: Call, change| {
+        call.access()?.change_policy(change).await
+    });
+    api.add("GET /colonies/{colony}/review", "What waits for a person", async |call: Call, Nothing {}| {
+        call.access()?.review_queue().await
+    });
+    api.add(
+        "GET /colonies/{colony}/review/{id}",
+        "A proposal and its diff",
+        async |call: Call, Nothing {}| call.access()?.show(call.id()?).await,
+    );
+    api.add("POST /colonies/{colony}/review/{id}", "Decide a proposal", async |call: Call, decision| {
+        call.access()?.decide(call.id()?, decision).await
+    });
+
+    let output = ("text/event-stream", api.schemas.subschema_for::<Activity>().to_value());
+    let events = Described {
+        route: "GET /colonies/{colony}/events",
+        summary: "Follow what happens",
+        input: ().into(),
+        output,
+    };
+    api.add_described(events, async |call: Call, Nothing {}| {
+        let events = call.access()?.watch().await?.map(|activity| Event::default().json_data(activity));
+        Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
+    });
+}
+
+fn credentials(api: &mut Api) {
+    api.add("POST /colonies/{colony}/tokens", "Create a token", async |call: Call, new| {
+        call.access()?.create_token(new).await
+    });
+    api.add("POST /colonies/{colony}/keys", "Add an SSH key", async |call: Call, new| {
+        call.access()?.add_key(new).await
+    });
+    for (kind, name) in [(CredentialKind::Token, "tokens"), (CredentialKind::Key, "keys")] {
+        let list = move |call: Call, Nothing {}| async move { call.access()?.credentials(kind).await };
+        let revoke =
+            move |call: Call, Nothing {}| async move { call.access()?.revoke(kind, call.id()?).await };
+        api.add(&format!("GET /colonies/{{colony}}/{name}"), &format!("List the {name}"), list);
+        api.add(
+            &format!("DELETE /colonies/{{colony}}/{name}/{{id}}"),
+            &format!("Revoke the {name} of a name"),
+            revoke,
+        );
+    }
+}
+
+fn intents(api: &mut Api) {
+    api.add("GET /colonies/{colony}/intents", "A page of intents", async |call: Call, query| {
+        call.access()?.intents(query).await
+    });
+    api.add("GET /colonies/{colony}/intents/{id}", "One intent", async |call: Call, Nothing {}| {
+        call.access()?.intent(call.id()?).await
+    });
+    api.add("POST /colonies/{colony}/intents/{id}/amend", "Amend an intent", async |call: Call, change| {
+        call.access()?.amend(call.id()?, change).await
+    });
+    api.add(
+        "POST /colonies/{colony}/intents/{id}/withdraw",
+        "Withdraw an intent",
+        async |call: Call, why| call.access()?.withdraw(call.id()?, why).await,
+    );
+    api.add(
+        "POST /colonies/{colony}/intents/{id}/dismiss",
+        "Dismiss an intent's report",
+        async |call: Call, Nothing {}| call.access()?.dismiss(call.id()?).await,
+    );
+    api.body_limit = limits::INTENTS_REQUEST_BYTES;
+    api.add("POST /colonies/{colony}/intents", "Add intents", async |call: Call, new| {
+        call.access()?.add_intents(new).await
+    });
+}
+
+/// Each MCP tool, with the same arguments and the same reply.
+fn tools(api: &mut Api) {
+    api.body_limit = limits::TOOL_REQUEST_BYTES;
+    for tool in &*TOOLS {
+        let (route, output) = (
+            format!("POST /colonies/{{colony}}/{}", tool.name),
+            (tool.output_schema)(&mut api.schemas).to_value(),
+        );
+        let described = Described {
+            route: &route,
+            summary: &tool.description,
+            input: tool.input_schema.clone().into(),
+            output: ("application/json", output),
+        };
+        api.add_described(described, move |call: Call, arguments| async move {
+            Ok(Json(call.service.call_tool(&call.credential, Some(call.colony()), tool, arguments).await?)
+                .into_response())
+        });
+    }
+}
