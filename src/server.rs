@@ -40,7 +40,11 @@ impl Server {
             .merge(mcp::routes(service.clone()))
             .merge(wire::http::routes(service.clone()));
         let (stop_http, stopped) = oneshot::channel();
-        let serving = axum::serve(http_listener.tap_io(|socket| drop(socket.set_nodelay(true))), routes);
+        // Given the router itself, axum would copy its table of routes for each connection.
+        let serving = axum::serve(
+            http_listener.tap_io(|socket| drop(socket.set_nodelay(true))),
+            routes.into_make_service(),
+        );
         let http_task =
             tokio::spawn(serving.with_graceful_shutdown(async { drop(stopped.await) }).into_future());
         let ssh_task = tokio::spawn(wire::ssh::serve(

@@ -1,7 +1,7 @@
 use std::sync::LazyLock;
 
 use colony::{ErrorBody, Problem};
-use githost::wire::Credential;
+
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, ToolAnnotations,
@@ -9,7 +9,7 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
-use service::Service;
+
 use service::tools::{Arguments, TOOLS, Tool};
 use tokio::io::{AsyncRead, AsyncWrite};
 
@@ -56,20 +56,6 @@ pub trait Backend: Send + Sync + 'static {
     ) -> impl Future<Output = Result<Value, Problem>> + Send;
 }
 
-/// A caller of the service in this process.
-#[derive(Clone)]
-pub(crate) struct Local {
-    pub service: Service,
-    pub credential: Credential,
-    pub colony: Option<String>,
-}
-
-impl Backend for Local {
-    async fn call(&self, tool: &'static Tool, arguments: Arguments) -> Result<Value, Problem> {
-        self.service.call_tool(&self.credential, self.colony.as_deref(), tool, arguments).await
-    }
-}
-
 /// `None` takes each call's backend from its HTTP request.
 pub(crate) struct Door<B>(pub Option<B>);
 
@@ -108,12 +94,16 @@ impl<B: Backend> ServerHandler for Door<B> {
         // A client that has gone stops waiting, and so is given no work.
         let answer =
             context.ct.run_until_cancelled(backend.call(tool, request.arguments.unwrap_or_default())).await;
-        Ok(match answer.ok_or_else(|| ErrorData::internal_error("the call was cancelled", None))? {
-            Ok(reply) => CallToolResult::structured(reply),
-            Err(problem) => CallToolResult::structured_error(json!(ErrorBody::from(problem))),
-        }
-        .into())
+        let (reply, is_error) =
+            structured(answer.ok_or_else(|| ErrorData::internal_error("the call was cancelled", None))?);
+        Ok(if is_error { CallToolResult::structured_error(reply) } else { CallToolResult::structured(reply) }
+            .into())
     }
+}
+
+/// A call's `structuredContent`, and whether it is an error.
+pub(crate) fn structured(answer: Result<Value, Problem>) -> (Value, bool) {
+    answer.map_or_else(|problem| (json!(ErrorBody::from(problem)), true), |reply| (reply, false))
 }
 
 /// Serves one client, a JSON message a line, until its input ends.

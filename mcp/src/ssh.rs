@@ -1,9 +1,24 @@
+use colony::Problem;
 use githost::wire::Credential;
 use githost::wire::ssh::Commands;
+use serde_json::Value;
 use service::Service;
+use service::tools::{Arguments, Tool};
 use tokio::io::DuplexStream;
 
-use crate::door::{Local, serve_stream};
+use crate::door::{Backend, serve_stream};
+
+struct KeyHolder {
+    service: Service,
+    credential: Credential,
+    colony: String,
+}
+
+impl Backend for KeyHolder {
+    async fn call(&self, tool: &'static Tool, arguments: Arguments) -> Result<Value, Problem> {
+        self.service.call_tool(&self.credential, Some(&self.colony), tool, arguments).await
+    }
+}
 
 /// `ssh git@host mcp <colony>`, which acts as the key's holder.
 #[derive(Clone)]
@@ -18,7 +33,7 @@ impl Commands for SshCommands {
         };
         self.0.enter(colony, &credential).map_err(|problem| problem.to_string())?;
         let (input, output) = tokio::io::split(stream);
-        let backend = Local { service: self.0.clone(), credential, colony: Some(colony.to_owned()) };
+        let backend = KeyHolder { service: self.0.clone(), credential, colony: colony.to_owned() };
         serve_stream(backend, input, output).await.map_err(|problem| problem.to_string())
     }
 }

@@ -233,6 +233,10 @@ impl Disk for SimulatedDisk {
 struct Handle(SimulatedDisk, usize);
 
 impl DiskFile for Handle {
+    fn read_at(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+        io::Read::read_exact(&mut &self.0.0.lock().files[self.1].content[offset as usize..], bytes)
+    }
+
     fn write_at(&mut self, offset: u64, bytes: &[u8]) -> io::Result<()> {
         let mut state = self.0.0.lock();
         let outcome = state.operate();

@@ -4,8 +4,8 @@ use std::sync::OnceLock;
 use bytes::Bytes;
 use config::limits;
 
-use super::{EntryHeader, Form, HASH, HEADER_LEN, delta};
-use crate::store::{CacheKey, CacheSpace, Folder};
+use super::{EntryHeader, Form, HASH, HEADER_LEN, delta, zlib};
+use crate::store::{CacheKey, CacheSpace, Folder, OpenFile};
 use crate::{Error, Kind, Object, ObjectId, Result};
 
 /// A stored pack and its index.
@@ -13,7 +13,10 @@ pub struct Pack {
     /// The files' name, without `.pack` or `.idx`.
     pub name: String,
     path: PathBuf,
+    /// For copying many entries. Single objects are read through `file` instead: touching one byte of
+    /// a mapping makes its neighbours resident too, and landings would soon have touched them all.
     data: Bytes,
+    file: OpenFile,
     index: gix_pack::index::File<Bytes>,
     /// Each entry's offset and its position in the index, in the pack's order.
     by_offset: OnceLock<Vec<(u64, u32)>>,
@@ -46,7 +49,15 @@ impl Pack {
         }
         let index = gix_pack::index::File::from_data(index, folder.path_of(&index_name), HASH)
             .map_err(|cause| Error::damaged(folder.path_of(&index_name), cause))?;
-        Ok(Self { name: name.to_owned(), path, data, index, by_offset: OnceLock::new(), cache })
+        Ok(Self {
+            name: name.to_owned(),
+            file: folder.open(&pack_name)?,
+            path,
+            data,
+            index,
+            by_offset: OnceLock::new(),
+            cache,
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -89,21 +100,39 @@ impl Pack {
             if let Some(object) = self.cache.get(CacheKey::Offset(offset)) {
                 break object;
             }
-            match self.link_at(offset)? {
-                (header, Link::Whole(kind)) => {
-                    break self.remember(offset, kind, header.inflate(&self.data))?;
-                }
-                (header, Link::Delta { base }) if deltas.len() < self.index.num_objects() as usize => {
-                    deltas.push((std::mem::replace(&mut offset, base), header));
+            match self.read_at(offset)? {
+                (data, Link::Whole(kind)) => break self.remember(offset, kind, Some(data))?,
+                (delta, Link::Delta { base }) if deltas.len() < self.index.num_objects() as usize => {
+                    deltas.push((std::mem::replace(&mut offset, base), delta));
                 }
                 _ => return Err(self.damaged_at(offset)),
             }
         };
-        for (offset, header) in deltas.into_iter().rev() {
-            let data = header.inflate(&self.data).and_then(|delta| delta::apply(&object.data, &delta));
-            object = self.remember(offset, object.kind, data)?;
+        for (offset, delta) in deltas.into_iter().rev() {
+            object = self.remember(offset, object.kind, delta::apply(&object.data, &delta))?;
         }
         Ok(object)
+    }
+
+    /// The inflated data of the entry at `offset`.
+    fn read_at(&self, offset: u64) -> Result<(Vec<u8>, Link)> {
+        /// Holds most entries whole.
+        const WINDOW: usize = 2048;
+        /// For an entry that is larger, the mapping wastes little.
+        const MOST_READ: u64 = 256 << 10;
+        let rest = (self.data.len() as u64).saturating_sub(offset);
+        let mut bytes = vec![0; rest.min(WINDOW as u64) as usize];
+        self.file.read_at(offset, &mut bytes)?;
+        let (header, link) = self.parse(&bytes, offset)?;
+        let start = (header.data_offset - offset) as usize;
+        let usual_end = (header.size.saturating_add(header.size / 64 + 64 + start as u64)).min(rest);
+        if (WINDOW as u64..MOST_READ).contains(&usual_end) {
+            bytes.resize(usual_end as usize, 0);
+            self.file.read_at(offset + WINDOW as u64, &mut bytes[WINDOW..])?;
+        }
+        let read =
+            (usual_end < MOST_READ).then(|| zlib::inflate(&bytes[start..], header.size as usize)).flatten();
+        Ok((read.or_else(|| header.inflate(&self.data)).ok_or_else(|| self.damaged_at(offset))?, link))
     }
 
     /// The entry at `offset`, checked against the index's checksum of it.
@@ -130,8 +159,13 @@ impl Pack {
     }
 
     fn link_at(&self, offset: u64) -> Result<(EntryHeader, Link)> {
+        self.parse(self.data.get(offset as usize..).unwrap_or_default(), offset)
+    }
+
+    /// Reads the header at the start of `bytes`, which stand at `offset`.
+    fn parse(&self, bytes: &[u8], offset: u64) -> Result<(EntryHeader, Link)> {
         let link = || {
-            let header = EntryHeader::parse(self.data.get(usize::try_from(offset).ok()?..)?, offset)?;
+            let header = EntryHeader::parse(bytes, offset)?;
             let link = match header.form {
                 Form::Whole(kind) => Link::Whole(kind),
                 Form::DeltaOnOffset(base) => Link::Delta { base },

@@ -14,7 +14,7 @@ pub trait Disk: Send + Sync {
     fn create_folder(&self, path: &Path) -> io::Result<()>;
     fn sync_folder(&self, path: &Path) -> io::Result<()>;
     fn list(&self, path: &Path) -> io::Result<Vec<String>>;
-    /// Opens a file for writing, creating it if need be.
+    /// Opens a file, creating it if need be.
     fn open(&self, path: &Path) -> io::Result<Box<dyn DiskFile>>;
     /// A file's content. The file must not be cut or overwritten while that is held.
     fn map(&self, path: &Path) -> io::Result<Bytes>;
@@ -23,6 +23,7 @@ pub trait Disk: Send + Sync {
 }
 
 pub trait DiskFile: Send + Sync {
+    fn read_at(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()>;
     fn write_at(&mut self, offset: u64, bytes: &[u8]) -> io::Result<()>;
     fn truncate(&mut self, len: u64) -> io::Result<()>;
     fn sync(&mut self) -> io::Result<()>;
@@ -45,7 +46,9 @@ impl Disk for LocalDisk {
     }
 
     fn open(&self, path: &Path) -> io::Result<Box<dyn DiskFile>> {
-        Ok(Box::new(File::options().write(true).create(true).truncate(false).mode(0o600).open(path)?))
+        Ok(Box::new(
+            File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)?,
+        ))
     }
 
     #[expect(unsafe_code)]
@@ -65,6 +68,10 @@ impl Disk for LocalDisk {
 }
 
 impl DiskFile for File {
+    fn read_at(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+        self.read_exact_at(bytes, offset)
+    }
+
     fn write_at(&mut self, offset: u64, bytes: &[u8]) -> io::Result<()> {
         self.write_all_at(bytes, offset)
     }

@@ -120,6 +120,10 @@ pub(crate) struct OpenFile {
 }
 
 impl OpenFile {
+    pub fn read_at(&self, offset: u64, bytes: &mut [u8]) -> Result<()> {
+        self.file.read_at(offset, bytes).map_err(failed("read", &self.path))
+    }
+
     pub fn write_at(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {
         self.file.write_at(offset, bytes).map_err(failed("write", &self.path))
     }

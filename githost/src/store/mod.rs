@@ -28,7 +28,7 @@ pub use checkpoint::Checkpoint;
 pub use disk::{Disk, DiskFile, LocalDisk};
 use event_log::EventLog;
 pub use folder::Folder;
-pub(crate) use folder::Temporary;
+pub(crate) use folder::{OpenFile, Temporary};
 use frame::Frame;
 pub use journal::{Discard, FileJournal, Journal};
 use layers::Layers;
