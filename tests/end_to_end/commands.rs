@@ -94,6 +94,7 @@ fn a_paused_colony_keeps_pushes_and_a_watcher_sees_them_land_on_resuming() {
     let mut watch = server
         .ft_command(&server.token("ro", "reader"), "watch demo")
         .stdout(Stdio::piped())
+        .stderr(Stdio::null())
         .spawn()
         .unwrap();
     let mut seen = BufReader::new(watch.stdout.take().unwrap()).lines().map(Result::unwrap);

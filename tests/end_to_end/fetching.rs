@@ -92,6 +92,33 @@ fn unlanded_work_is_for_its_agent_and_reviewers_alone_even_by_id() {
 }
 
 #[test]
+fn hidden_work_cannot_be_had_by_naming_it_in_a_push() {
+    let server = Server::with_files(&[("a", "0\n")]);
+    server.ft("policy demo --preset central").ok();
+    let (al, bo) = (server.agent("al"), server.agent("bo"));
+    al.propose(&[("private", "SECRET\n")], "").verdict("waiting");
+    let said =
+        bo.propose(&[("b", "x\n")], &format!("-o read=a@{}", al.git("rev-parse HEAD:private"))).refused();
+    assert!(said.contains("stale_read") && !said.contains("SECRET"));
+
+    let mut body = githost::wire::pkt::Packets::default();
+    body.line(format_args!(
+        "{} {} refs/heads/mine\0report-status",
+        githost::ObjectId::NULL,
+        al.git("rev-parse HEAD")
+    ))
+    .flush();
+    body.0.extend(githost::pack::Encoder::new(0).unwrap().finish().unwrap());
+    let token = format!("Authorization: Bearer {}", server.token("bo", "agent"));
+    let start = [
+        "POST /git/demo.git/git-receive-pack",
+        &token,
+        "Content-Type: application/x-git-receive-pack-request",
+    ];
+    assert_says(&server.request(&start, &body.0), &["ng refs/heads/mine"]);
+}
+
+#[test]
 fn old_history_with_faults_is_imported_and_served_byte_for_byte_but_new_faults_are_refused() {
     let server = Server::start();
     let source = Repo::init(server.path("source"), &[("a", "x\n")]);

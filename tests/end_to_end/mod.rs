@@ -5,5 +5,7 @@ mod bad_input;
 mod commands;
 mod fetching;
 mod lineage;
+mod mcp;
 mod pushing;
 mod storage;
+mod tools;

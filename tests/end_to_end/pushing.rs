@@ -105,6 +105,71 @@ fn an_undone_edit_that_a_rebase_or_an_amend_brings_back_is_returned() {
 }
 
 #[test]
+fn merging_trunk_twice_proposes_only_what_is_new() {
+    let server = Server::with_files(&[("a", "")]);
+    let (al, bo) = (server.agent("al"), server.agent("bo"));
+    al.land(&[("n", "x\n")]);
+    al.git("pull --quiet --no-rebase --no-edit");
+    bo.reset_to_trunk().git("rm --quiet n");
+    bo.land(&[]);
+    al.git("pull --quiet --no-rebase --no-edit");
+    bo.reset_to_trunk().land(&[("n", "x\n")]);
+    al.land(&[("next", "x\n")]);
+    assert_eq!(server.trunk().git("diff --name-only HEAD~"), "next");
+}
+
+#[test]
+fn an_undone_edit_stays_undone_through_a_rename_and_through_an_amend_of_the_same_file() {
+    let text = lines(30);
+    let updates = [
+        ("merge --quiet --no-edit origin/main", "landed"),
+        ("rebase --quiet --no-fork-point origin/main", "returned"),
+        ("commit --quiet --all --amend --no-edit", "returned"),
+    ];
+    for (update, status) in updates {
+        let server = Server::with_files(&[("f", &text)]);
+        let (al, bo) = (server.agent("al"), server.agent("bo"));
+        // With a second file in the landing, git cannot tell by itself that the commit is upstream.
+        al.commit(&[("other", "x\n")], "Other");
+        al.land(&[("f", &text.replace("line 5\n", "undone\n"))]);
+        bo.reset_to_trunk().land(&[("f", &text)]);
+        if update.contains("amend") {
+            al.write("f", al.text("f").replace("line 20\n", "more\n"));
+        } else {
+            bo.git("mv f g");
+            bo.land(&[]);
+        }
+        al.git("fetch --quiet");
+        al.git(update);
+        al.propose(&[("next", "x\n")], "").verdict(status);
+        assert_eq!(server.trunk().try_git("grep undone").code, 1);
+    }
+}
+
+#[test]
+fn an_amend_that_takes_a_file_out_of_a_landed_commit_is_told_that_it_is_too_late() {
+    let server = Server::with_files(&[("a", "")]);
+    let al = server.agent("al");
+    al.land(&[("n", "x\n"), ("oops", "y\n")]);
+    al.git("rm --quiet oops");
+    al.git("commit --quiet --amend --no-edit");
+    assert_eq!(al.try_git("push").verdict("returned")[1], "already_landed:");
+}
+
+#[test]
+fn sync_stops_rather_than_lose_work() {
+    let server = Server::with_files(&[("a", "0\n")]);
+    let (al, bo, dirty) = (server.agent("al"), server.agent("bo"), server.agent("cy"));
+    al.commit(&[("mine", "x\n")], "Mine");
+    bo.land(&[("a", "1\n")]);
+    al.git("pull --quiet --no-rebase --no-commit");
+    al.commit(&[("fixup", "x\n")], "Merge");
+    assert_says(&run(al.command(FT).arg("sync"), b"").refused(), &["changes of its own"]);
+    dirty.write("a", "2\n");
+    assert_says(&run(dirty.command(FT).arg("sync"), b"").refused(), &["uncommitted work conflicts"]);
+}
+
+#[test]
 fn the_same_line_appended_again_in_the_same_second_is_new_work() {
     let server = Server::with_files(&[("log", "")]);
     let agents = [server.agent("al"), server.agent("bo")];

@@ -68,6 +68,65 @@ fn an_approval_does_not_cover_what_a_new_base_adds_to_the_patch() {
 }
 
 #[test]
+fn an_approval_does_not_cover_a_file_whose_patch_a_new_base_changes() {
+    let colony = Scenario::with_files(&[("f", "a\nb\nc\n")]);
+    colony.use_preset(Preset::Central);
+    let al = colony.agent("al").writes("f", "guard\na\nb\nc\n");
+    let bo = al.clone().handed_to("bo").writes("f", "a\nb\nharmless\n");
+    let [first, second] = [&al, &bo].map(|agent| agent.propose().proposal);
+    colony.judge("owner", first, Judgement::Approve).unwrap();
+    assert_eq!(colony.judge("owner", second, Judgement::Approve).unwrap().verdict.status(), "waiting");
+}
+
+#[test]
+fn going_back_to_a_landed_commit_abandons_what_was_pushed_since() {
+    let colony = Scenario::with_files(&[("a", "0\n")]);
+    colony.set("review.protected_paths", "['deploy']");
+    let landed = colony.agent("al").writes("a", "1\n").land();
+    let abandoned = landed.clone().writes("deploy/a", "x\n").propose().proposal;
+    landed.land();
+    assert_eq!(colony.outcome(abandoned).verdict.status(), "returned");
+}
+
+#[test]
+fn work_that_is_stacked_on_a_rejected_commit_goes_back() {
+    let colony = Scenario::with_files(&[("a", "0\n")]);
+    colony.set_paused(true);
+    let al = colony.agent("al").writes("rejected", "x\n");
+    colony.judge("re", al.propose().proposal, Judgement::Reject).unwrap();
+    colony.set_paused(false);
+    assert_eq!(
+        al.writes("next", "x\n").verdict(),
+        "returned review: it builds on p1, which was rejected by re: Because"
+    );
+}
+
+#[test]
+fn leaving_out_a_stale_read_does_not_land_the_same_commit() {
+    let colony = Scenario::with_files(&[("limits", "10\n")]);
+    let late = colony.agent("bo").writes("use", "10\n");
+    colony.agent("al").writes("limits", "20\n").land();
+    assert_eq!(late.clone().reads("limits").propose(), late.propose());
+    late.reads(&format!("limits@{}", colony.entry("limits").unwrap().id)).land();
+}
+
+#[test]
+fn files_that_change_together_are_learned_from_landings() {
+    let colony = Scenario::with_files(&[("a", "0\n")]);
+    for step in 0..4 {
+        let agent = colony.agent("al").writes("schema", &step.to_string());
+        if step < 3 { agent.writes("client", &step.to_string()) } else { agent.writes("once", "") }.land();
+    }
+    let found = colony
+        .engine
+        .borrow()
+        .index()
+        .companions_of([&githost::RepoPath::parse("schema").unwrap()].into_iter())
+        .unwrap();
+    assert_eq!(format!("{found:?}"), "[(client, 75)]");
+}
+
+#[test]
 fn unrelated_history_is_no_proposal() {
     let colony = Scenario::with_files(&[("a", "0\n")]);
     let mut stranger = colony.agent("al");

@@ -1,5 +1,6 @@
 pub mod disk;
 pub mod git;
+pub mod mcp;
 pub mod scenario;
 pub mod server;
 

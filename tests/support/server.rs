@@ -185,15 +185,8 @@ impl Server {
         listed.split_whitespace().next().map(String::from)
     }
 
-    /// The whole answer to one request. `start` is its method and path, and any headers.
     pub fn request(&self, start: &[&str], body: &[u8]) -> String {
-        let mut socket = TcpStream::connect(&self.http).unwrap();
-        let headers: String = start[1..].iter().map(|header| format!("{header}\r\n")).collect();
-        let head = format!("{} HTTP/1.0\r\n{headers}Content-Length: {}\r\n\r\n", start[0], body.len());
-        socket.write_all(&[head.as_bytes(), body].concat()).unwrap();
-        let mut answer = Vec::new();
-        socket.read_to_end(&mut answer).unwrap();
-        String::from_utf8_lossy(&answer).into_owned()
+        request(&self.http, start, body)
     }
 
     /// Saves the published signers, and returns the file.
@@ -202,6 +195,17 @@ impl Server {
         fs::write(self.path("signers"), answer.split_once("\r\n\r\n").unwrap().1).unwrap();
         self.path("signers").display().to_string()
     }
+}
+
+/// The whole answer to one request. `start` is its method and path, and any headers.
+pub fn request(address: &str, start: &[&str], body: &[u8]) -> String {
+    let mut socket = TcpStream::connect(address).unwrap();
+    let headers: String = start[1..].iter().map(|header| format!("{header}\r\n")).collect();
+    let head = format!("{} HTTP/1.0\r\n{headers}Content-Length: {}\r\n\r\n", start[0], body.len());
+    socket.write_all(&[head.as_bytes(), body].concat()).unwrap();
+    let mut answer = Vec::new();
+    socket.read_to_end(&mut answer).unwrap();
+    String::from_utf8_lossy(&answer).into_owned()
 }
 
 impl Drop for Server {

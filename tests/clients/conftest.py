@@ -1,0 +1,67 @@
+"""A server on loopback, with the colony `demo`, in a throwaway home."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+FT = os.environ["FT_BIN"]
+
+
+@dataclass
+class Host:
+    home: Path
+    url: str = ""
+    ssh: str = ""
+    token: str = ""
+
+    @property
+    def env(self) -> dict[str, str]:
+        return {
+            "PATH": os.environ["PATH"],
+            "HOME": str(self.home),
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "FT_DATA": str(self.home / "data"),
+        }
+
+    @property
+    def git_url(self) -> str:
+        return f"{self.url}/git/demo.git".replace("://", f"://al:{self.token}@")
+
+    def run(self, *command: object, cwd: str = ".", **env: str) -> str:
+        words = [str(word) for word in command]
+        done = subprocess.run(
+            words, cwd=self.home / cwd, env=self.env | env, capture_output=True, text=True, timeout=120, check=False
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout.strip()
+
+    def trunk_text(self, path: str) -> str:
+        self.run("git", "clone", "--quiet", self.git_url, "trunk")
+        self.run(FT, "verify", "demo")
+        return (self.home / "trunk" / path).read_text()
+
+
+@pytest.fixture
+def host(tmp_path: Path) -> Iterator[Host]:
+    host = Host(tmp_path)
+    (tmp_path / ".gitconfig").write_text("[user]\nname = Author\nemail = author@example.test\n")
+    serve = [FT, "serve", "--http", "127.0.0.1:0", "--ssh", "127.0.0.1:0"]
+    with subprocess.Popen(serve, env=host.env, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stdout
+            _, host.url, host.ssh = server.stdout.readline().split()
+            host.run("git", "init", "--quiet", "--initial-branch=main", "source")
+            for text in ("zero\n", "one\n"):
+                (tmp_path / "source/a.txt").write_text(text)
+                host.run("git", "add", ".", cwd="source")
+                host.run("git", "commit", "--quiet", "--message", text, cwd="source")
+            host.run(FT, "import", "demo", "source", "--preset", "local")
+            host.run(FT, "intent", "add", "demo", "Say two", "--footprint", "a.txt")
+            host.token = host.run(FT, "token", "create", "demo", "--name", "al", "--role", "agent")
+            yield host
+        finally:
+            server.terminate()
