@@ -37,7 +37,7 @@ pub fn renames(objects: &dyn Objects, changes: &[Change]) -> Result<BTreeMap<Rep
         }
         for file @ (path, entry) in &deleted {
             let is_wanted =
-                !found.contains_key(*path) && !(entry.is_file() && objects.size_of(entry.id)? == 0);
+                !(found.contains_key(*path) || entry.is_file() && objects.size_of(entry.id)? == 0);
             if let Some(new) = identical.get_mut(&key(file)).filter(|_| is_wanted).and_then(Vec::pop) {
                 taken.insert(new.clone());
                 found.insert((*path).clone(), new.clone());

@@ -33,8 +33,8 @@ pub fn card(view: &IntentView) -> String {
     let by = view.by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
     let rows = [
         ("status", format!("{}{by}", word(&view.status))),
-        ("proposal", joined(&view.proposal_id, "")),
-        ("commit", joined(&view.commit, "")),
+        ("proposal", joined(view.proposal_id, "")),
+        ("commit", joined(view.commit, "")),
         (
             "report",
             joined(
