@@ -3,6 +3,7 @@
 mod client;
 mod commands;
 mod git;
+mod listener;
 mod output;
 mod server;
 

@@ -2,18 +2,20 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
-use axum::serve::ListenerExt;
 use colony::Problem;
 use config::{Settings, limits};
 use githost::wire::{self, offload};
 use service::Service;
 use tokio::net::{TcpListener, TcpSocket};
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 use tokio::task::JoinHandle;
 
 use crate::cannot;
 use crate::client::{Client, Login};
+use crate::listener::{FULL, Listener};
 
 pub struct Server {
     pub http: SocketAddr,
@@ -31,6 +33,14 @@ impl Server {
         // Each agent holds a connection, and the usual limit of 1,024 open files is soon reached.
         rlimit::increase_nofile_limit(u64::MAX).map_err(cannot("raise the limit on open files"))?;
         let (http, ssh) = (settings.http, settings.ssh);
+        let places = Arc::new(Semaphore::new(settings.limits.max_connections as usize));
+        let idle = Duration::from_secs(settings.limits.idle_seconds.into());
+        let limited = |socket, refusal: String| Listener {
+            socket,
+            places: places.clone(),
+            idle,
+            refusal: refusal.into(),
+        };
         let service = Service::open(data, settings)?;
         let ((http_listener, http), (ssh_listener, ssh)) = (listen(http, "--http")?, listen(ssh, "--ssh")?);
 
@@ -40,15 +50,15 @@ impl Server {
             .merge(mcp::routes(service.clone()))
             .merge(wire::http::routes(service.clone()));
         let (stop_http, stopped) = oneshot::channel();
-        // Given the router itself, axum would copy its table of routes for each connection.
-        let serving = axum::serve(
-            http_listener.tap_io(|socket| drop(socket.set_nodelay(true))),
-            routes.into_make_service(),
+        let busy = format!(
+            "HTTP/1.1 503 Service Unavailable\r\nContent-Type: text/plain\r\nRetry-After: 1\r\nConnection: close\r\n\r\n{FULL}\n"
         );
+        // Given the router itself, axum would copy its table of routes for each connection.
+        let serving = axum::serve(limited(http_listener, busy), routes.into_make_service());
         let http_task =
             tokio::spawn(serving.with_graceful_shutdown(async { drop(stopped.await) }).into_future());
         let ssh_task = tokio::spawn(wire::ssh::serve(
-            ssh_listener,
+            limited(ssh_listener, format!("{FULL}\r\n")),
             service.host_key(),
             service.clone(),
             mcp::SshCommands(service.clone()),

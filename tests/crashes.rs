@@ -17,13 +17,13 @@ struct Acknowledged {
 }
 
 /// Lands alone and in groups, by merge, by a person and by a pack of its own, with checkpoints that
-/// run beside later cycles. Stops at the first error, as a colony does.
+/// run beside later cycles, one of which leads to a repack. Stops at the first error, as a colony does.
 fn work(scenario: &Scenario, era: i64, told: &mut Acknowledged) -> Result<(), Problem> {
     if scenario.tip().is_none() {
         scenario.seed(&[("log.txt", "start\n")])?;
     }
     scenario.try_set(PolicyChange { protect: vec!["deploy".into()], ..PolicyChange::default() })?;
-    let mut checkpoint = None;
+    let (mut checkpoint, mut repack) = (None, None);
     for step in 0..6 {
         // Five megabytes do not fit a journal frame.
         let content = format!("{era} {step}\n").repeat(if (era, step) == (0, 1) { 1_250_000 } else { 100 });
@@ -49,10 +49,11 @@ fn work(scenario: &Scenario, era: i64, told: &mut Acknowledged) -> Result<(), Pr
             told.outcomes.push(scenario.judge("owner", waiting.proposal, Judgement::Approve)?);
         }
         match checkpoint.take() {
-            None => checkpoint = Some(scenario.engine.borrow_mut().start_checkpoint()?),
-            Some(write) => write()?,
+            None => checkpoint = Some(scenario.engine.borrow_mut().start_checkpoint(step == 2)?),
+            Some(write) => repack = repack.or(write()?),
         }
     }
+    repack.unwrap().run(&false.into())?;
     Ok(())
 }
 
@@ -143,7 +144,7 @@ fn stored(shelf: &IndexShelf) -> SimulatedDisk {
     let disk = SimulatedDisk::new(0);
     let scenario = Scenario::open(&disk, shelf.empty_index(), 0).unwrap();
     scenario.seed(&[("a", "0\n")]).unwrap();
-    scenario.engine.borrow_mut().start_checkpoint().unwrap()().unwrap();
+    scenario.engine.borrow_mut().start_checkpoint(false).unwrap()().unwrap();
     for number in 1..=3 {
         scenario.agent("al").writes("a", &format!("{number}\n")).land();
     }
@@ -176,7 +177,10 @@ fn damage_anywhere_else_is_an_error_and_never_a_shorter_history() {
             githost::store::Folder::create(std::sync::Arc::new(disk.clone()), "/colony".as_ref()).unwrap();
         let opened = service::engine::Engine::open(
             folder,
-            &githost::store::ObjectCache::new(1 << 20),
+            &githost::store::ObjectCache::new(&config::Storage {
+                object_cache_bytes: 1 << 20,
+                ..Default::default()
+            }),
             shelf.empty_index(),
             jiff::Timestamp::UNIX_EPOCH,
         );

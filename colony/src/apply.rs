@@ -34,7 +34,8 @@ impl Colony {
             Event::Amended { intent, .. } => {
                 if let Some(live) = self.intents.remove(intent.id) {
                     self.field.set_holding(&live.intent, false);
-                    self.admit_intent(Live { intent: intent.clone(), returns: 0, ..live });
+                    let revision = live.revision + u32::from(!intent.asks_the_same_as(&live.intent));
+                    self.admit_intent(Live { intent: intent.clone(), returns: 0, revision, ..live });
                 }
             }
             Event::Reported { intent, report } => {
@@ -50,11 +51,16 @@ impl Colony {
             Event::Forgot(agents) => agents.iter().for_each(|agent| drop(self.members.remove(agent))),
             Event::Took { agent, lease, base } => self.took(agent, lease, *base, now),
             Event::Released { agent, parting } => self.released(agent, *parting, now),
-            Event::Pinned { agent, base } => {
+            Event::Pinned { agent, base, is_checkout } => {
                 let member = self.member_mut(agent, now);
-                (member.pin, member.last_call) = (Some(*base), None);
+                member.pin = Some(*base);
+                member.last_call.take_if(|_| *is_checkout);
             }
-            Event::Read { agent, seen } => self.member_mut(agent, now).reads.extend(seen.iter().cloned()),
+            Event::Read { agent, seen } => {
+                let member = self.member_mut(agent, now);
+                member.reads.extend(seen.iter().cloned());
+                member.last_call = None;
+            }
 
             Event::Proposed(proposal) => self.proposed(proposal, now),
             Event::Rebased { proposal, patch } => self.proposals.rebase(*proposal, patch),
@@ -90,7 +96,12 @@ impl Colony {
 
     fn declared(&mut self, intents: &[Arc<Intent>], now: Timestamp) {
         for intent in intents {
-            self.admit_intent(Live { intent: intent.clone(), progress: Progress::Open, returns: 0 });
+            self.admit_intent(Live {
+                intent: intent.clone(),
+                progress: Progress::Open,
+                returns: 0,
+                revision: 0,
+            });
             match &intent.declared_by {
                 Origin::Agent { name, .. } => {
                     let kept = limits::DECLARATIONS_KEPT.max(self.policy.intents.fanout as usize);
@@ -108,7 +119,8 @@ impl Colony {
 
     fn admit_intent(&mut self, live: Live) {
         let id = live.intent.id;
-        self.field.set_holding(&live.intent, true);
+        // One that comes after others could be waiting for those that it holds up.
+        self.field.set_holding(&live.intent, live.intent.after.is_empty());
         self.intents.insert(live);
         self.reoffer(id);
     }
@@ -139,12 +151,18 @@ impl Colony {
     }
 
     fn took(&mut self, agent: &AgentName, lease: &Lease, base: TrunkPoint, now: Timestamp) {
-        let Some(intent) = self.intent(lease.intent).map(|live| live.intent.clone()) else { return };
+        let Some(Live { intent, revision, .. }) = self.intent(lease.intent).cloned() else { return };
         self.leases = lease.serial;
         self.field.count_admission(&self.policy, &intent, now);
         self.field.claim(&self.policy, agent, &intent, lease, now);
         self.set_progress(intent.id, Progress::Held(agent.clone()));
         let member = self.member_mut(agent, now);
+        if member.former.is_some_and(|(former, parting)| parting.is_imposed() && former != intent.id) {
+            member.reads.clear();
+        }
+        member.retrying = None;
+        member.taken.retain(|(id, _)| *id != intent.id);
+        push_bounded(&mut member.taken, (intent.id, revision), limits::TAKES_KEPT);
         (member.lease, member.pin, member.former, member.last_call) =
             (Some(lease.clone()), Some(base), None, None);
         member.chain_depth = intent.declared_by.depth();
@@ -153,7 +171,7 @@ impl Colony {
     fn released(&mut self, agent: &AgentName, parting: Parting, now: Timestamp) {
         let intent = self.end_lease(agent);
         let member = self.member_mut(agent, now);
-        member.former = intent.map(|intent| (intent, parting));
+        (member.former, member.retrying) = (intent.map(|intent| (intent, parting)), None);
         // One that had no choice keeps its reads, so that whatever it may still propose is held to them.
         match intent.filter(|_| parting.is_imposed()) {
             Some(intent) => member.tell(News::Lost(intent, parting)),
@@ -179,6 +197,7 @@ impl Colony {
             (member.pin, member.reads, member.last_call) =
                 (None, Default::default(), proposal.call.map(|call| (call, proposal.id)));
             member.former.take_if(|(_, parting)| *parting == Parting::Silent);
+            member.retrying = None;
         }
     }
 
@@ -198,6 +217,18 @@ impl Colony {
         };
         self.tally.count(&outcome.verdict);
         let code = outcome.verdict.reason().map(|reason| reason.code);
+        let (agent, intent) = (&proposal.agent, proposal.intent.id);
+        if code == Some(Code::Withdrawn) && self.intent(intent).is_some() {
+            push_bounded(
+                &mut self.member_mut(agent, now).withdrawn,
+                (proposal.patch.head.1, intent),
+                limits::TAKES_KEPT,
+            );
+        } else if matches!(outcome.verdict, Verdict::Returned(_))
+            && self.lease_of(agent).is_some_and(|lease| lease.intent == intent)
+        {
+            self.member_mut(agent, now).retrying = Some(intent);
+        }
         // What supersedes it carries on the work, under the same lease.
         if code != Some(Code::Superseded) {
             self.give_verdict(&proposal, now);

@@ -22,17 +22,30 @@ pub struct Area {
 impl Area {
     /// The areas that `text` stands for: `src/*.{ts,js}` is two.
     pub fn expand(text: &str, limit: usize) -> Result<Vec<Self>, Problem> {
+        if text.len() > config::limits::PATH_BYTES {
+            return Err(Problem::validation(format!(
+                "a path is at most {} bytes",
+                config::limits::PATH_BYTES
+            )));
+        } else if text.contains('\\') {
+            return Err(Problem::validation("a path holds a backslash").then("separate its names with /"));
+        }
         let (mut pending, mut areas) = (vec![text.trim().to_owned()], Vec::new());
-        while let Some(text) = pending.pop().filter(|_| areas.len() <= limit) {
-            let group = text.split_once('{').and_then(|(before, rest)| Some((before, rest.split_once('}')?)));
-            match group.filter(|(_, (choices, _))| choices.contains(',')) {
-                Some((before, (choices, after))) => {
-                    pending.extend(choices.rsplit(',').map(|choice| [before, choice, after].concat()))
-                }
-                None => areas.push(text.parse()?),
+        // Nested groups repeat themselves, and are still bounded.
+        for _ in 0..16 * limit {
+            let Some(text) = pending.pop().filter(|_| areas.len() <= limit) else { return Ok(areas) };
+            let innermost = |(end, _)| {
+                let (before, choices) = text[..end].rsplit_once('{')?;
+                (choices.contains(',') && !choices.contains('}')).then(|| (before, choices, &text[end + 1..]))
+            };
+            match text.match_indices('}').find_map(innermost) {
+                Some((before, choices, after)) => pending.extend(
+                    choices.rsplit(',').take(limit + 1).map(|choice| [before, choice, after].concat()),
+                ),
+                None => areas.extend(Some(text.parse()?).filter(|area| !areas.contains(area))),
             }
         }
-        Ok(areas)
+        Err(Problem::validation("a path has too many choices in braces").then("use a wider glob"))
     }
 
     /// The file or folder that holds all of this area.
@@ -200,8 +213,13 @@ mod tests {
 
     #[test]
     fn braces_expand_within_a_limit() {
-        let names = |text| Area::expand(text, 10).unwrap().iter().map(Area::to_string).collect::<Vec<_>>();
+        let names =
+            |text: &str| Area::expand(text, 10).unwrap().iter().map(Area::to_string).collect::<Vec<_>>();
         assert_eq!(names("./{a,b}/*.{ts,js}"), ["a/*.ts", "a/*.js", "b/*.ts", "b/*.js"]);
+        assert_eq!(names("{a,{b,c}}/x"), ["a/x", "b/x", "c/x"]);
         assert_eq!(names(&"{a,b}".repeat(60)).len(), 11);
+        for bad in ["{a,b}".repeat(8000), "{,}".repeat(500) + "x", "src\\x".into()] {
+            assert!(Area::expand(&bad, 10).is_err());
+        }
     }
 }

@@ -74,6 +74,8 @@ pub enum Event {
     Pinned {
         agent: AgentName,
         base: TrunkPoint,
+        #[serde(default)]
+        is_checkout: bool,
     },
     Read {
         agent: AgentName,

@@ -18,6 +18,12 @@ pub struct Member {
     pub lease: Option<Lease>,
     /// The intent that it last held, and how it came to part with it, until it next takes or releases.
     pub former: Option<(IntentId, Parting)>,
+    /// The intent of a change that has just come back, which a retry serves.
+    pub(crate) retrying: Option<IntentId>,
+    /// The intents that it has taken most lately, each with the revision that it saw.
+    pub(crate) taken: VecDeque<(IntentId, u32)>,
+    /// The heads of its latest withdrawn changes, each with the intent that it served.
+    pub(crate) withdrawn: VecDeque<(ObjectId, IntentId)>,
     /// The commit at which it reads.
     pub pin: Option<TrunkPoint>,
     pub reads: BTreeMap<RepoPath, Seen>,
@@ -160,7 +166,9 @@ impl Colony {
     pub fn base_of(&self, agent: &AgentName) -> Result<(TrunkPoint, Option<Event>), Problem> {
         match self.member(agent).and_then(|member| member.pin) {
             Some(pin) => Ok((pin, None)),
-            None => self.tip().map(|base| (base, Some(Event::Pinned { agent: agent.clone(), base }))),
+            None => self
+                .tip()
+                .map(|base| (base, Some(Event::Pinned { agent: agent.clone(), base, is_checkout: false }))),
         }
     }
 
@@ -181,7 +189,8 @@ impl Colony {
     /// Gives back an agent's intent, and drops its base and read set.
     pub fn release(&self, agent: &AgentName) -> Option<Event> {
         let member = self.member(agent)?;
-        let is_stopped = member.former.is_some_and(|(_, parting)| parting.is_imposed());
+        let is_stopped =
+            member.retrying.is_some() || member.former.is_some_and(|(_, parting)| parting.is_imposed());
         (member.lease.is_some() || member.pin.is_some() || is_stopped)
             .then(|| Event::Released { agent: agent.clone(), parting: Parting::Released })
     }

@@ -86,7 +86,16 @@ impl FromStr for ColonyName {
 impl AgentName {
     /// The name under which the server's admin token acts.
     pub fn admin() -> Self {
-        Self("admin".into())
+        Self::known("admin")
+    }
+
+    /// Whoever reads a public colony with no token.
+    pub fn anonymous() -> Self {
+        Self::known("anonymous")
+    }
+
+    fn known(name: &str) -> Self {
+        Self(name.into())
     }
 
     pub fn as_str(&self) -> &str {

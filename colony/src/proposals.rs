@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 use crate::area::PathIndex;
 use crate::{
     AgentName, Approval, Area, Caller, Code, Colony, Dated, Escalation, Event, Growth, IntentId, Landing,
-    Outcome, Parting, Past, Patch, Problem, ProblemKind, Progress, Proposal, ProposalId, Purpose, Reason,
-    Right, Stage, Submission, Verdict, text,
+    Outcome, Past, Patch, Problem, ProblemKind, Progress, Proposal, ProposalId, Purpose, Reason, Right,
+    Stage, Submission, Verdict, text,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -77,11 +77,40 @@ impl Colony {
         ProposalId(self.proposals.last.0 + 1)
     }
 
-    /// The intent that a `propose` call serves if it names none: the one held, or lost, since the last take.
+    /// The intent that a `propose` call serves if it names none: the one held, lost or returned since the last take.
     pub fn current_intent(&self, agent: &AgentName) -> Option<IntentId> {
         let member = self.member(agent)?;
         let lost = member.former.filter(|(_, parting)| parting.is_imposed());
-        member.lease.as_ref().map(|lease| lease.intent).or(lost.map(|(intent, _)| intent))
+        member.lease.as_ref().map(|lease| lease.intent).or(lost.map(|(intent, _)| intent)).or(member.retrying)
+    }
+
+    /// The intent that `submission` serves: the one that it names, or that its agent took and its topic
+    /// names, or that the change which it builds on serves. It cannot carry the commits of another.
+    pub fn intent_of(
+        &self,
+        Submission { agent, workspace, intent, patch, .. }: &Submission,
+    ) -> Result<Option<IntentId>, Problem> {
+        let member = self.member(agent);
+        let topic = workspace.as_str().rsplit('/').next().and_then(|topic| topic.parse().ok());
+        let taken =
+            topic.filter(|topic| member.is_some_and(|member| member.taken.iter().any(|(id, _)| id == topic)));
+        let mut served = intent.or(taken);
+        for commit in patch.commits.iter().map(|commit| commit.1) {
+            let undecided =
+                self.proposal_of(commit).map(|open| &open.proposal).filter(|earlier| earlier.agent == *agent);
+            let undecided =
+                undecided.map(|earlier| earlier.intent.id).filter(|id| self.intent(*id).is_some());
+            let withdrawn = || member?.withdrawn.iter().rfind(|(head, _)| *head == commit).map(|(_, id)| *id);
+            if let Some(other) =
+                undecided.or_else(withdrawn).filter(|other| served.get_or_insert(*other) != other)
+            {
+                return Err(Problem::conflict(format!(
+                    "this builds on {commit:.12}, which is for {other} and has not landed"
+                ))
+                .then("start each intent from trunk: git rebase --onto origin/HEAD that commit"));
+            }
+        }
+        Ok(served)
     }
 
     /// Says why `agent` may not propose for `intent` now, if it may not.
@@ -107,7 +136,9 @@ impl Colony {
         let live = self
             .live_intent(id, past)
             .map_err(|problem| problem.then("call take for other work, or release to drop this"))?;
-        if self.member(agent).is_some_and(|member| member.former == Some((id, Parting::Amended))) {
+        if self.member(agent).is_some_and(|member| {
+            member.taken.iter().any(|(taken, seen)| *taken == id && *seen != live.revision)
+        }) {
             return Err(Problem::conflict(format!("{id} was amended after you took it"))
                 .then("call take to see it as it is now"));
         }
@@ -142,6 +173,15 @@ impl Colony {
             blob: seen.id,
             known: Known::Observed,
         }));
+        // What a revision's agent read for the earlier version it still relies on, unless it has read it again.
+        let known: std::collections::BTreeSet<_> = patch.reads.iter().map(|read| read.path.clone()).collect();
+        let earlier = superseded
+            .values()
+            .filter(|earlier| earlier.agent == agent)
+            .flat_map(|earlier| &earlier.patch.reads);
+        patch.reads.extend(
+            earlier.filter(|read| read.known == Known::Observed && !known.contains(&read.path)).cloned(),
+        );
         let model = model.or_else(|| member?.model.clone());
         let intent = match live.map(|live| &live.intent) {
             Some(intent) => Purpose {

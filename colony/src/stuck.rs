@@ -31,35 +31,47 @@ impl Colony {
     pub fn stuck<'a>(&'a self, name: &'a ColonyName, now: Timestamp) -> impl Iterator<Item = Stuck> {
         let minutes = move |since| now.duration_since(since).as_mins();
         let limit = i64::from(self.policy.intents.stuck_minutes);
-        let intents = self.intents.live.values().filter_map(move |Live { intent, progress, returns }| {
-            let (id, held) = (
-                intent.id,
-                if let Progress::Held(agent) = progress {
-                    Some(agent).zip(self.lease_of(agent))
-                } else {
-                    None
-                },
-            );
-            let amend =
-                || format!("make it smaller or clearer with `ft intent amend {name} {id}`, or withdraw it");
-            let (kind, message, next) = match (progress, held) {
-                (Progress::Reported(report), _) => (
-                    StuckKind::Reported,
-                    format!("waits for a person ({}: {})", report.by, report.text),
-                    format!("amend or withdraw it, or offer it again with `ft intent dismiss {name} {id}`"),
-                ),
-                (_, Some((agent, lease))) if minutes(lease.since) >= limit => (
-                    StuckKind::HeldIdle,
-                    format!("has been held by {agent} for {} minutes with no change", minutes(lease.since)),
-                    amend(),
-                ),
-                _ if *returns >= limits::STUCK_RETURNS => {
-                    (StuckKind::Returning, format!("has come back {returns} times"), amend())
-                }
-                _ => return None,
-            };
-            Some(Stuck { kind, id: id.to_string(), message: format!("{:?} {message}", intent.title), next })
-        });
+        let intents =
+            self.intents.live.values().filter_map(move |Live { intent, progress, returns, .. }| {
+                let (id, held) = (
+                    intent.id,
+                    if let Progress::Held(agent) = progress {
+                        Some(agent).zip(self.lease_of(agent))
+                    } else {
+                        None
+                    },
+                );
+                let amend = || {
+                    format!("make it smaller or clearer with `ft intent amend {name} {id}`, or withdraw it")
+                };
+                let (kind, message, next) = match (progress, held) {
+                    (Progress::Reported(report), _) => (
+                        StuckKind::Reported,
+                        format!("waits for a person ({}: {})", report.by, report.text),
+                        format!(
+                            "amend or withdraw it, or offer it again with `ft intent dismiss {name} {id}`"
+                        ),
+                    ),
+                    (_, Some((agent, lease))) if minutes(lease.since) >= limit => (
+                        StuckKind::HeldIdle,
+                        format!(
+                            "has been held by {agent} for {} minutes with no change",
+                            minutes(lease.since)
+                        ),
+                        amend(),
+                    ),
+                    _ if *returns >= limits::STUCK_RETURNS => {
+                        (StuckKind::Returning, format!("has come back {returns} times"), amend())
+                    }
+                    _ => return None,
+                };
+                Some(Stuck {
+                    kind,
+                    id: id.to_string(),
+                    message: format!("{:?} {message}", intent.title),
+                    next,
+                })
+            });
         let waiting = self
             .undecided()
             .filter(|open| matches!(open.stage, Stage::Waiting(_)))

@@ -10,8 +10,10 @@ mod settings;
 pub use path_patterns::PathPatterns;
 pub use policy::{Policy, PolicyChange};
 pub use preset::Preset;
-pub use sections::{AgentPolicy, FieldPolicy, IntentPolicy, LanePolicy, MergePolicy, ReviewPolicy};
-pub use settings::{Committer, PushLimits, Settings, Storage};
+pub use sections::{
+    AccessPolicy, AgentPolicy, FieldPolicy, IntentPolicy, LanePolicy, MergePolicy, ReviewPolicy,
+};
+pub use settings::{Committer, Limits, Settings, Storage};
 
 /// A setting that cannot be used. The text names the setting and what would be accepted.
 #[derive(Debug, thiserror::Error)]

@@ -19,6 +19,12 @@ pub const PACK_OBJECTS: u32 = 20_000_000;
 pub const RECEIVED_DELTA_DEPTH: usize = 4095;
 /// Deltas that the server stacks on one another.
 pub const WRITTEN_DELTA_DEPTH: u8 = 50;
+/// Bytes of an object for which a pack's writer looks for a new delta.
+pub const DELTA_OBJECT_BYTES: u64 = 32 << 20;
+/// Objects in one Git LFS batch.
+pub const LFS_BATCH: usize = 1000;
+/// How long the token from `git-lfs-authenticate` lasts.
+pub const LFS_TOKEN: Duration = Duration::from_hours(1);
 /// Bytes of a pushed pack that stay in memory. A larger one goes to disk as it arrives.
 pub const PACK_BYTES_IN_MEMORY: usize = 1 << 20;
 /// Unpacked bytes of a push that travel in a journal frame. A larger push keeps its own pack.
@@ -83,6 +89,8 @@ pub const DECLARATIONS_KEPT: usize = 32;
 pub const AGENTS: usize = 200_000;
 /// How long an agent that does nothing is remembered.
 pub const AGENT_MEMORY: Duration = Duration::from_hours(7 * 24);
+/// Takes, and withdrawn changes, remembered for each agent.
+pub const TAKES_KEPT: usize = 16;
 /// Items of news kept for each agent.
 pub const NEWS_ITEMS: usize = 32;
 /// How long a lease's git token lasts, if the lease does.
@@ -91,6 +99,8 @@ pub const LEASE_TOKEN: Duration = Duration::from_hours(2);
 pub const TOOL_WAIT: Duration = Duration::from_secs(45);
 /// Bytes of a tool call.
 pub const TOOL_REQUEST_BYTES: usize = 4 << 20;
+/// Bytes of a tool call that comes with no token.
+pub const PUBLIC_REQUEST_BYTES: usize = 64 << 10;
 /// Bytes of content in a tool's result. Clients cut one of about 25,000 tokens.
 pub const TOOL_RESULT_BYTES: usize = 40_000;
 /// Items in each list of a tool's result that has no paging.
@@ -125,8 +135,7 @@ pub const WATCH_BACKLOG_CYCLES: usize = 1024;
 
 /// How long a push waits for its verdict.
 pub const VERDICT_WAIT: Duration = Duration::from_secs(60);
-/// How long a git client may stay silent. A pre-push hook can run for minutes.
-pub const CLIENT_IDLE: Duration = Duration::from_secs(30 * 60);
+
 /// How often a waiting client hears that the server is still at work.
 pub const KEEPALIVE: Duration = Duration::from_secs(5);
 /// How long the rest of a refused pack is read, so that its sender gets to see the refusal.

@@ -7,13 +7,15 @@ use toml::{Table, Value};
 
 use crate::sections::RANGES;
 use crate::{
-    AgentPolicy, Error, FieldPolicy, IntentPolicy, LanePolicy, MergePolicy, Preset, ReviewPolicy, limits,
+    AccessPolicy, AgentPolicy, Error, FieldPolicy, IntentPolicy, LanePolicy, MergePolicy, Preset,
+    ReviewPolicy, limits,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
     pub preset: Preset,
+    pub access: AccessPolicy,
     pub review: ReviewPolicy,
     pub merge: MergePolicy,
     pub lanes: LanePolicy,

@@ -26,6 +26,13 @@ pub(crate) const RANGES: [(&str, RangeInclusive<f64>); 16] = [
     ("field.megafile_writers", 1.0..=100.0),
 ];
 
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AccessPolicy {
+    /// Whether anyone may read the branches, tags and notes, with no token.
+    pub public: bool,
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ReviewPolicy {

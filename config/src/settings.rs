@@ -19,7 +19,7 @@ pub struct Settings {
     /// Further host names under which MCP is served. Addresses and `localhost` always are.
     pub allowed_hosts: Vec<String>,
     pub committer: Committer,
-    pub limits: PushLimits,
+    pub limits: Limits,
     pub storage: Storage,
 }
 
@@ -33,9 +33,15 @@ pub struct Committer {
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct PushLimits {
+pub struct Limits {
     pub max_pack_bytes: u64,
     pub max_object_bytes: u64,
+    pub max_refs_per_push: usize,
+    pub max_lfs_bytes: u64,
+    /// Open connections, over HTTP and SSH together.
+    pub max_connections: u32,
+    /// After how long a connection on which nothing moves is closed. A pre-push hook can run for minutes.
+    pub idle_seconds: u32,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
@@ -47,6 +53,10 @@ pub struct Storage {
     pub object_cache_bytes: u64,
     /// Memory for the indexes, shared by all colonies.
     pub index_cache_bytes: u64,
+    /// Disk for the packs that clones were sent, shared by all colonies.
+    pub served_pack_bytes: u64,
+    /// The least growth for which a colony is repacked.
+    pub repack_bytes: u64,
 }
 
 impl Settings {
@@ -106,7 +116,7 @@ impl Default for Settings {
             public_url: None,
             allowed_hosts: Vec::new(),
             committer: Committer::default(),
-            limits: PushLimits::default(),
+            limits: Limits::default(),
             storage: Storage::default(),
         }
     }
@@ -118,15 +128,28 @@ impl Default for Committer {
     }
 }
 
-impl Default for PushLimits {
+impl Default for Limits {
     fn default() -> Self {
-        Self { max_pack_bytes: 8 << 30, max_object_bytes: 256 << 20 }
+        Self {
+            max_pack_bytes: 8 << 30,
+            max_object_bytes: 256 << 20,
+            max_refs_per_push: 100_000,
+            max_lfs_bytes: 8 << 30,
+            max_connections: 50_000,
+            idle_seconds: 1800,
+        }
     }
 }
 
 impl Default for Storage {
     fn default() -> Self {
-        Self { checkpoint_bytes: 32 << 20, object_cache_bytes: 24 << 20, index_cache_bytes: 8 << 20 }
+        Self {
+            checkpoint_bytes: 32 << 20,
+            object_cache_bytes: 24 << 20,
+            index_cache_bytes: 8 << 20,
+            served_pack_bytes: 1 << 30,
+            repack_bytes: 16 << 20,
+        }
     }
 }
 

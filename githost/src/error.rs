@@ -19,6 +19,8 @@ pub enum Error {
     Damaged { path: PathBuf, detail: String },
     #[error("the client has gone away")]
     Disconnected,
+    #[error("the work was cancelled")]
+    Cancelled,
 }
 
 impl Error {

@@ -3,7 +3,20 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use crate::{IdMap, IdSet, ObjectId, Objects, Result};
+use crate::{IdMap, IdSet, Kind, ObjectId, Objects, Result};
+
+/// Those of `ids` that are commits, and the commits that the tags among them point at.
+pub fn commits_among(
+    objects: &dyn Objects,
+    ids: impl IntoIterator<Item = ObjectId>,
+) -> Result<Vec<ObjectId>> {
+    let mut commits = Vec::new();
+    for id in ids {
+        let (_, target) = objects.peel(id)?;
+        commits.extend((objects.kind_of(target)? == Some(Kind::Commit)).then_some(target));
+    }
+    Ok(commits)
+}
 
 /// The commits that `tips` reach, each after its parents. The walk stops where `parents_of` answers
 /// `None`, and leaves that commit out.

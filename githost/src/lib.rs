@@ -10,6 +10,7 @@ pub mod object;
 mod overlay;
 pub mod pack;
 mod path;
+pub mod reach;
 mod ref_name;
 pub mod store;
 pub mod tree;

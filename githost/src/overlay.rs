@@ -3,6 +3,7 @@
 use bytes::Bytes;
 
 use crate::pack::{Pack, StagedPack};
+use crate::store::Hold;
 use crate::{IdMap, Kind, Object, ObjectId, Objects, Result};
 
 /// Objects on their way into a repository. Dropping them leaves no trace.
@@ -10,6 +11,8 @@ use crate::{IdMap, Kind, Object, ObjectId, Objects, Result};
 pub struct Additions {
     pub(crate) objects: IdMap<NewObject>,
     pub(crate) packs: Vec<StagedPack>,
+    /// On the stored objects that these link to.
+    pub(crate) holds: Vec<Hold>,
 }
 
 pub(crate) struct NewObject {
@@ -69,11 +72,17 @@ impl<'a> Overlay<'a> {
         self.below
     }
 
+    /// Keeps `hold` until these objects are stored.
+    pub fn keep(&mut self, hold: Hold) {
+        self.added.holds.push(hold);
+    }
+
     pub fn absorb(&mut self, more: Additions) {
         for (id, new) in more.objects {
             self.added.insert(id, new);
         }
         self.added.packs.extend(more.packs);
+        self.added.holds.extend(more.holds);
     }
 
     pub fn into_additions(self) -> Additions {

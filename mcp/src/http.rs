@@ -1,4 +1,4 @@
-//! Streamable HTTP at `/mcp`, answered in plain JSON.
+//! Streamable HTTP at `/mcp` and `/public/mcp`, answered in plain JSON.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -27,6 +27,7 @@ const DECODING: usize = 32;
 
 struct Endpoint {
     service: Service,
+    is_public: bool,
     transport: StreamableHttpService<Door<Deferred>, NeverSessionManager>,
     decoding: Semaphore,
 }
@@ -46,28 +47,38 @@ impl Backend for Deferred {
 }
 
 pub fn routes(service: Service) -> Router {
+    route("/mcp", service.clone(), false).merge(route("/public/mcp", service, true))
+}
+
+fn route(path: &str, service: Service, is_public: bool) -> Router {
     // Hosts are checked here instead, where a refusal can name the setting.
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .with_json_response(true)
         .with_max_request_body_bytes(limits::TOOL_REQUEST_BYTES)
         .disable_allowed_hosts();
-    let transport = StreamableHttpService::new(|| Ok(Door(None)), Arc::default(), config);
-    let endpoint = Endpoint { service, transport, decoding: Semaphore::new(DECODING) };
+    let transport =
+        StreamableHttpService::new(move || Ok(Door { backend: None, is_public }), Arc::default(), config);
+    let endpoint = Endpoint { service, is_public, transport, decoding: Semaphore::new(DECODING) };
     let serve = async |State(endpoint): State<Arc<Endpoint>>, request| {
         endpoint.answer(request).await.unwrap_or_else(refusal)
     };
-    Router::new().route("/mcp", post(serve)).with_state(Arc::new(endpoint))
+    Router::new().route(path, post(serve)).with_state(Arc::new(endpoint))
 }
 
 impl Endpoint {
     /// If the client goes away this is dropped, and so stops waiting.
     async fn answer(&self, request: Request) -> Result<Response, Problem> {
         let (mut parts, body) = request.into_parts();
-        let (credential, deferred, limit) =
-            (bearer(&parts.headers), Deferred::default(), limits::TOOL_REQUEST_BYTES);
+        let (credential, deferred, limit) = (
+            bearer(&parts.headers),
+            Deferred::default(),
+            if self.is_public { limits::PUBLIC_REQUEST_BYTES } else { limits::TOOL_REQUEST_BYTES },
+        );
         check_hosts(self.service.settings(), &parts.headers)?;
-        self.service.identify(&credential)?;
+        if !self.is_public {
+            self.service.identify(&credential)?;
+        }
         let too_large = |_| {
             Problem::new(ProblemKind::TooLarge, format!("a call holds at most {limit} bytes"))
                 .then("send less at a time")
@@ -89,7 +100,11 @@ impl Endpoint {
             .ok()
             .and_then(|frame| serde_json::from_slice::<Value>(&frame).ok());
         let mut frame = frame.ok_or_else(|| Problem::server("the answer could not be framed"))?;
-        let (reply, is_error) = structured(self.service.call_tool(&credential, None, tool, arguments).await);
+        let (reply, is_error) = structured(if self.is_public {
+            self.service.call_public_tool(tool, arguments).await
+        } else {
+            self.service.call_tool(&credential, None, tool, arguments).await
+        });
         frame["result"]["content"] = json!([{ "type": "text", "text": reply.to_string() }]);
         (frame["result"]["structuredContent"], frame["result"]["isError"]) = (reply, is_error.into());
         Ok((head, axum::Json(frame)).into_response())

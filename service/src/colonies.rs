@@ -16,6 +16,8 @@ use crate::runner::{self, Runner};
 
 pub struct Colonies {
     folder: Folder,
+    /// For what is on its way out. Emptied at each start.
+    scratch: Folder,
     settings: Settings,
     keys: Arc<Keys>,
     cache: ObjectCache,
@@ -35,15 +37,27 @@ impl Colonies {
     pub fn open(data: &Folder, settings: &Settings, keys: Arc<Keys>) -> githost::Result<Self> {
         let folder = data.subfolder("colonies")?;
         let names = folder.list()?.into_iter().filter_map(|name| name.parse().ok());
+        let _ = std::fs::remove_dir_all(data.path_of("scratch"));
         Ok(Self {
+            scratch: data.subfolder("scratch")?,
             slots: RwLock::new(names.map(|name| (name, Arc::default())).collect()),
             folder,
             settings: settings.clone(),
             keys,
-            cache: ObjectCache::new(settings.storage.object_cache_bytes),
+            cache: ObjectCache::new(&settings.storage),
             indexes: Indexes::new(data.subfolder("index")?, settings.storage.index_cache_bytes),
             is_stopping: AtomicBool::new(false),
         })
+    }
+
+    pub fn names(&self) -> Vec<ColonyName> {
+        self.slots.read().keys().cloned().collect()
+    }
+
+    /// A folder on the colonies' disk that is deleted when dropped.
+    pub fn scratch(&self) -> githost::Result<tempfile::TempDir> {
+        let path = self.scratch.path_of("");
+        tempfile::tempdir_in(&path).map_err(|source| githost::Error::Disk { action: "create", path, source })
     }
 
     /// Makes room for a colony, and says whether the name was free.
@@ -88,11 +102,12 @@ impl Colonies {
         }
         let path = self.folder.path_of(name.as_str());
         if path.exists() {
-            std::fs::remove_dir_all(&path).map_err(|source| githost::Error::Disk {
-                action: "delete",
-                path,
-                source,
-            })?;
+            // Moved first, so that a crash leaves all of it or none.
+            let scratch = self.scratch()?;
+            std::fs::rename(&path, scratch.path().join("deleted"))
+                .map_err(|source| githost::Error::Disk { action: "delete", path, source })?;
+            self.folder.sync()?;
+            self.indexes.of(name)?.clear()?;
         }
         self.slots.write().remove(name);
         Ok(())

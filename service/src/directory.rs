@@ -41,6 +41,7 @@ enum Entry {
     Granted(Grant),
     Revoked { kind: CredentialKind, colony: ColonyName, name: AgentName, at: Timestamp },
     Signer { key: String, at: Timestamp },
+    Deleted { colony: ColonyName, at: Timestamp },
 }
 
 #[derive(Default)]
@@ -85,8 +86,8 @@ impl Directory {
     pub fn grant(&self, grant: Grant) -> Result<(), Problem> {
         self.append(|state| {
             let Grant { kind, colony, caller, id, .. } = &grant;
-            if caller.name == AgentName::admin() {
-                return Err(Problem::validation("the name admin belongs to the server's admin token")
+            if [AgentName::admin(), AgentName::anonymous()].contains(&caller.name) {
+                return Err(Problem::validation(format!("the name {} is the server's own", caller.name))
                     .then("choose another"));
             }
             if caller.name != caller.name.root() {
@@ -122,6 +123,17 @@ impl Directory {
                 at: Timestamp::now(),
             }))
         })
+    }
+
+    /// Revokes all that opens `colony`.
+    pub fn forget(&self, colony: &ColonyName) -> Result<()> {
+        self.append(|_| Ok(Some(Entry::Deleted { colony: colony.clone(), at: Timestamp::now() })))
+    }
+
+    /// Runs `read` while the journal's files stand still.
+    pub fn while_still<T>(&self, read: impl FnOnce() -> T) -> T {
+        let _journal = self.journal.lock();
+        read()
     }
 
     /// Adds `key` to those that verify landings, unless it is there.
@@ -188,6 +200,13 @@ impl State {
                 let held = self.by_holder.entry(colony).or_default().entry(name).or_default();
                 for revoked in held.extract_if(.., |grant| grant.kind == kind) {
                     self.by_id.entry(revoked.id).or_default().retain(|grant| grant.colony != revoked.colony);
+                }
+            }
+            Entry::Deleted { colony, .. } => {
+                for revoked in
+                    self.by_holder.remove(&colony).into_iter().flat_map(BTreeMap::into_values).flatten()
+                {
+                    self.by_id.entry(revoked.id).or_default().retain(|grant| grant.colony != colony);
                 }
             }
             Entry::Signer { key, at } => {

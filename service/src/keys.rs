@@ -17,6 +17,7 @@ const SIGNING_KEY_FILE: &str = "signing.key";
 const HOST_KEY_FILE: &str = "ssh_host.key";
 
 const PASS_KEY_FILE: &str = "pass.key";
+pub const FILES: [&str; 4] = [ADMIN_TOKEN_FILE, SIGNING_KEY_FILE, HOST_KEY_FILE, PASS_KEY_FILE];
 
 pub struct Keys {
     pub passes: Passes,

@@ -1,6 +1,7 @@
 //! A running server without its doors: the colonies, who may enter them, and one typed operation for
 //! each thing that a caller can do.
 
+pub mod backup;
 mod colonies;
 mod directory;
 pub mod engine;
@@ -30,6 +31,7 @@ pub use ops::Access;
 pub struct Service(Arc<Inner>);
 
 struct Inner {
+    folder: Folder,
     settings: Settings,
     keys: Arc<Keys>,
     directory: Directory,
@@ -57,7 +59,16 @@ impl Service {
             directory.publish_signer(keys.signer().public_key())?;
             let colonies = Colonies::open(&folder, &settings, keys.clone())?;
             let (searches, address) = Default::default();
-            Ok(Self(Arc::new(Inner { settings, keys, directory, colonies, searches, address, _lock: lock })))
+            Ok(Self(Arc::new(Inner {
+                folder,
+                settings,
+                keys,
+                directory,
+                colonies,
+                searches,
+                address,
+                _lock: lock,
+            })))
         };
         // This goes to the operator, so it keeps the file names.
         open().map_err(|error: githost::Error| Problem::server(error.to_string()))

@@ -7,6 +7,7 @@ use sha2::Sha256;
 
 const RESUME: &str = "ftr";
 const LEASE: &str = "ftl";
+const PROXY: &str = "ftp";
 /// Safe in a URL's password, and in no name.
 const SEPARATOR: char = '~';
 const MAC_BYTES: usize = 16;
@@ -62,6 +63,18 @@ impl Passes {
             serial: serial.parse().ok()?,
             expires: Timestamp::from_second(expires.parse().ok()?).ok()?,
         })
+    }
+
+    /// Stands in over HTTP for the SSH key with the fingerprint `issuer`.
+    pub fn proxy_token(&self, colony: &ColonyName, issuer: &str, expires: Timestamp) -> String {
+        self.seal(&[PROXY, &const_hex::encode(issuer), &expires.as_second().to_string()], colony.as_str())
+    }
+
+    /// The fingerprint for which `token` still stands in.
+    pub fn proxied(&self, token: &str, colony: &str, now: Timestamp) -> Option<String> {
+        let [PROXY, issuer, expires] = self.open(token, colony)?[..] else { return None };
+        (expires.parse::<i64>().ok()? > now.as_second()).then_some(())?;
+        String::from_utf8(const_hex::decode(issuer).ok()?).ok()
     }
 
     fn seal(&self, fields: &[&str], context: &str) -> String {

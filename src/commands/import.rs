@@ -33,12 +33,27 @@ pub async fn run(
     let git = if Path::new(&source).is_dir() { local(&source)? } else { fetched(&source, download.path())? };
     let trunk = trunk_of(&git)?;
 
+    let uses_lfs = git.uses_lfs()?;
+    if uses_lfs && !Path::new(&source).is_dir() {
+        git.lfs(&["fetch", "--all", "origin"])?;
+    }
+
     let new = NewColony { name: colony.clone(), trunk: Some(trunk), preset, reuse_empty: true };
     client.post::<Status>("colonies", &new).await?;
     if git.query(&["rev-parse", "--verify", "--quiet", CERTIFIED]).is_some() {
         output.say("The branch certified is left out: only the host moves a branch of that name.");
     }
-    send(&git, &client, &client.git_url(&colony), output)?;
+    let url = client.git_url(&colony);
+    let git = git.with_token(&url, &client.login.token).with_variable("GIT_TERMINAL_PROMPT", "0");
+    if uses_lfs {
+        // The source's own `.lfsconfig` may name another server.
+        let endpoint = format!("{url}/info/lfs");
+        let git = git.clone().with_setting("lfs.url", &endpoint).with_setting("lfs.pushurl", endpoint);
+        git.with_setting("lfs.locksverify", "false")
+            .with_setting("lfs.allowincompletepush", "false")
+            .lfs(&["push", "--all", &url])?;
+    }
+    send(&git, &url, output)?;
 
     let status: Status = client.get(&format!("colonies/{colony}")).await?;
     let count =
@@ -98,8 +113,7 @@ fn trunk_of(git: &Git) -> Result<String, Problem> {
     })
 }
 
-fn send(git: &Git, client: &Client, url: &str, output: Output) -> Result<(), Problem> {
-    let git = git.clone().with_token(url, &client.login.token).with_variable("GIT_TERMINAL_PROMPT", "0");
+fn send(git: &Git, url: &str, output: Output) -> Result<(), Problem> {
     let mut arguments =
         vec!["push", "--atomic", "--quiet", "--no-verify", "--no-signed", "--recurse-submodules=no"];
     arguments.extend((!output.is_json).then_some("--progress"));

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use colony::{ColonyName, Problem};
 use mcp::Backend;
 use serde_json::{Value, json};
@@ -23,7 +25,7 @@ pub struct Arguments {
 struct Relay {
     client: Client,
     arguments: Arguments,
-    session: Mutex<Session>,
+    session: Arc<Mutex<Session>>,
 }
 
 #[derive(Default)]
@@ -31,11 +33,23 @@ struct Session {
     colony: Option<ColonyName>,
     /// Null for a token that can only read, and so cannot join.
     resume_key: Option<Value>,
+    /// Whether the client has been shown it.
+    is_key_known: bool,
 }
 
 pub async fn run(arguments: Arguments) -> Result<(), Problem> {
-    let relay = Relay { client: Client::connect()?, arguments, session: Mutex::default() };
-    mcp::serve_stream(relay, tokio::io::stdin(), tokio::io::stdout()).await
+    let session = Arc::new(Mutex::default());
+    let relay = Relay { client: Client::connect()?, arguments, session: session.clone() };
+    let served = mcp::serve_stream(relay, tokio::io::stdin(), tokio::io::stdout()).await;
+    // Nobody can resume an agent whose key was never shown, so its intent goes back at once.
+    if let Session { colony: Some(colony), resume_key: Some(key @ Value::String(_)), is_key_known: false } =
+        &*session.lock().await
+    {
+        let _ = Client::connect()?
+            .post::<Value>(&format!("colonies/{colony}/release"), &json!({ "resumeKey": key }))
+            .await;
+    }
+    served
 }
 
 impl Relay {
@@ -59,6 +73,13 @@ impl Backend for Relay {
         let mut session = self.session.lock().await;
         let colony = self.colony(&mut session).await?;
         let has_key = arguments.get("resumeKey").is_some_and(Value::is_string);
+        let renames = tool.name == "join"
+            && !has_key
+            && ["name", "model"].iter().any(|key| arguments.get(*key).is_some_and(Value::is_string));
+        if renames && !session.is_key_known && session.resume_key.as_ref().is_some_and(Value::is_string) {
+            return Err(Problem::conflict("this process became an agent at its first call")
+                .then("go on without join; to name it, start `ft mcp` with --name and --model"));
+        }
         if tool.name == "join" || (session.resume_key.is_none() && !has_key) {
             // A join by the client names this process's agent, or has it become an earlier one.
             let mut join = json!({ "name": self.arguments.name, "model": self.arguments.model, "resumeKey": session.resume_key });
@@ -69,6 +90,7 @@ impl Backend for Relay {
             let joined: Value = self.client.post(&format!("colonies/{colony}/join"), &join).await?;
             session.resume_key = Some(joined["resumeKey"].clone());
             if tool.name == "join" {
+                session.is_key_known = true;
                 return Ok(joined);
             }
         }

@@ -1,7 +1,10 @@
 //! A file for each command.
 
+mod backup;
 mod bench;
+mod colony;
 mod demo;
+mod export;
 mod import;
 mod intent;
 mod key;
@@ -19,7 +22,7 @@ mod token;
 mod verify;
 mod watch;
 
-use colony::Problem;
+use ::colony::{ColonyName, Problem};
 
 use crate::output::Output;
 
@@ -33,6 +36,15 @@ pub enum Command {
     New(new::Arguments),
     /// Create a colony from a repository's branches and tags
     Import(import::Arguments),
+    /// Copy a colony to a plain bare repository, with its notes and signers
+    Export(export::Arguments),
+    /// List, repack and delete colonies
+    #[command(subcommand)]
+    Colony(colony::Command),
+    /// Save all of a running server's data to an archive
+    Backup(backup::Backup),
+    /// Make a data folder from such an archive
+    Restore(backup::Restore),
     /// Save a server's address and a token for later commands
     Login(login::Arguments),
     /// Forget the saved login
@@ -72,7 +84,7 @@ pub enum Command {
 #[derive(clap::Args)]
 pub struct Named {
     /// The colony's name
-    colony: colony::ColonyName,
+    colony: ColonyName,
 }
 
 impl Named {
@@ -89,6 +101,10 @@ impl Command {
             Self::Demo => demo::run(output).await,
             Self::New(arguments) => new::run(arguments, output).await,
             Self::Import(arguments) => import::run(arguments, output).await,
+            Self::Export(arguments) => export::run(arguments, output).await,
+            Self::Colony(command) => colony::run(command, output).await,
+            Self::Backup(arguments) => backup::backup(arguments, output).await,
+            Self::Restore(arguments) => backup::restore(arguments, output),
             Self::Login(arguments) => login::run(arguments, output).await,
             Self::Logout => logout::run(output),
             Self::Intent(command) => intent::run(command, output).await,

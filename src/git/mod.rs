@@ -86,6 +86,32 @@ impl Git {
         self.text(arguments).ok().filter(|text| !text.is_empty())
     }
 
+    /// Whether a `.gitattributes` on any ref has ever handed files to git-lfs.
+    pub fn uses_lfs(&self) -> Result<bool, Problem> {
+        let found = self.text(&[
+            "log",
+            "--all",
+            "-1",
+            "--format=%H",
+            "-Sfilter=lfs",
+            "--",
+            ":(top,glob)**/.gitattributes",
+        ])?;
+        Ok(!found.is_empty())
+    }
+
+    pub fn lfs(&self, arguments: &[&str]) -> Result<(), Problem> {
+        if self.query(&["lfs", "version"]).is_none() {
+            return Err(Problem::validation("the repository keeps files in Git LFS")
+                .then("install git-lfs, and try again"));
+        }
+        if self.run_aloud(["lfs"].iter().chain(arguments))? {
+            return Ok(());
+        }
+        Err(Problem::validation("git-lfs could not copy every large file")
+            .then("mend what it reports above; `git lfs fetch --all` gets those that a clone lacks"))
+    }
+
     /// Lets git speak to the user, on standard error. Says whether it succeeded.
     pub fn run_aloud(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<bool, Problem> {
         Ok(self.command(arguments).stdout(std::io::stderr()).status().map_err(not_installed)?.success())

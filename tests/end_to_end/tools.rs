@@ -308,3 +308,77 @@ fn an_intents_file_reads_as_people_save_it_and_a_bad_line_adds_nothing() {
     assert_eq!(server.ft("intent list demo").ok(), "i1  blocked    One\ni2  open       Two  [a]");
     assert_says(&server.ft("intent amend demo i2 --after i1").refused(), &["after itself"]);
 }
+
+#[test]
+fn a_retry_after_a_return_serves_the_same_intent_and_hears_of_its_amendment() {
+    let server = Server::with_files(&[("limits", "10\n")]);
+    let intent = server.ft("intent add demo Use --footprint use").ok();
+    let (al, bo) = (server.agent("al"), server.mcp("bo"));
+    bo.take();
+    bo.read("limits");
+    al.land(&[("limits", "20\n")]);
+    assert_eq!(bo.propose("use", "10\n")["status"], "returned");
+    server.ft(&format!("intent amend demo {intent} --title Other")).ok();
+    assert_says(&bo.error("propose", Mcp::change("use", "20\n")), &["amended after you took it"]);
+
+    bo.take();
+    bo.read("limits");
+    al.land(&[("limits", "30\n")]);
+    assert_eq!(bo.propose("use", "21\n")["status"], "returned");
+    assert_eq!(bo.propose("use", "30\n")["intentId"], intent);
+}
+
+#[test]
+fn a_revision_is_held_to_what_was_read_for_the_change_that_it_supersedes() {
+    let server = Server::with_files(&[("limits", "10\n")]);
+    server.ft("policy demo --protect deploy").ok();
+    server.ft("intent add demo Use --footprint deploy").ok();
+    let bo = server.mcp("bo");
+    let intent = bo.take()["intent"]["id"].clone();
+    bo.read("limits");
+    assert_eq!(bo.propose("deploy/a", "10\n")["status"], "waiting");
+    server.agent("al").land(&[("limits", "20\n")]);
+    let mut revision = Mcp::change("use", "10\n");
+    revision["intentId"] = intent;
+    assert_eq!(bo.call("propose", revision)["reason"]["code"], "stale_read");
+}
+
+#[test]
+fn a_search_between_two_equal_proposals_does_not_land_the_second() {
+    let server = Server::with_files(&[("src/a.ts", "b\n"), ("src/b.js", "b\n")]);
+    let (bo, edit) = (
+        server.mcp("bo"),
+        json!({ "summary": "Add", "files": [{ "path": "src/a.ts", "find": "b\n", "replace": "b\nX\n" }] }),
+    );
+    bo.call("propose", edit.clone());
+    assert_eq!(
+        bo.call("search", json!({ "query": "b", "path": "src/*.{ts,js}" }))["matches"]
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
+    assert_eq!(bo.call("propose", edit)["replayed"], true);
+}
+
+#[test]
+fn a_push_serves_the_taken_intent_of_its_topic_and_carries_no_other_intents_commits() {
+    let server = Server::with_files(&[("a", "0\n")]);
+    server.ft("policy demo --preset central").ok();
+    let [first, second] =
+        ["one", "two"].map(|name| server.ft(&format!("intent add demo {name} --footprint {name}")).ok());
+    let (tools, al) = (server.mcp("al"), server.agent("al"));
+    let work = |intent: &str| {
+        tools.call("take", json!({ "intentId": intent }));
+        al.commit(&[(intent, "x\n")], "Work");
+        al.try_git(&format!("push origin HEAD:refs/workspaces/al/{intent}"))
+    };
+    work(&first).ok();
+    assert_eq!(server.json(&format!("intent show demo {first}"))["proposalId"], "p1");
+    assert_says(&work(&second).refused(), &[&format!("is for {first} and has not landed")]);
+    server.ft(&format!("intent withdraw demo {first}")).ok();
+    assert_says(
+        &al.try_git(&format!("push origin HEAD:refs/workspaces/al/{second}")).refused(),
+        &["has not landed"],
+    );
+}

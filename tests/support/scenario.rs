@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use colony::{Caller, Judgement, Outcome, Problem, ProposalId, Role, Verdict};
-use config::{Committer, PolicyChange, Preset, PushLimits};
+use config::{Committer, Limits, PolicyChange, Preset};
 use githost::incoming::{Receiver, Strictness};
 use githost::object::{Ident, write_commit};
 use githost::pack::{Encoder, Form};
@@ -79,7 +79,7 @@ impl Scenario {
     pub fn open(disk: &SimulatedDisk, index: Index, era: i64) -> Result<Self, Problem> {
         let engine = Engine::open(
             Folder::create(Arc::new(disk.clone()), "/colony".as_ref())?,
-            &ObjectCache::new(1 << 20),
+            &ObjectCache::new(&config::Storage { object_cache_bytes: 1 << 20, ..Default::default() }),
             index,
             jiff::Timestamp::from_second(1_800_000_000 + era * 10_000).unwrap(),
         )?;
@@ -281,9 +281,9 @@ impl Agent<'_> {
         for object in self.objects.values() {
             pack.add(Form::Whole(object.kind), &object.data);
         }
-        let mut receiver = Receiver::new(self.scenario.repository(), PushLimits::default());
+        let mut receiver = Receiver::new(self.scenario.repository(), Limits::default());
         receiver.feed(&pack.finish()?)?;
-        Ok(receiver.finish(self.head.as_slice(), Strictness::New, &|_| Ok(true))?)
+        Ok(receiver.finish(self.head.as_slice(), Strictness::New, |_| Ok(None))?)
     }
 
     fn prepare(&self) -> Result<Prepared, Problem> {

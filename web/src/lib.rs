@@ -2,17 +2,25 @@
 
 mod api;
 mod call;
+mod download;
 mod routes;
 
 use axum::Router;
 use axum::extract::State;
+use axum::http::HeaderMap;
 use axum::routing::get;
+use githost::wire::http::bearer;
 use service::Service;
 
 pub fn routes(service: Service) -> Router {
     let keys = async |State(service): State<Service>| axum::Json(service.published_keys());
     let signers = async |State(service): State<Service>| service.signers().to_string();
+    let metrics = async |State(service): State<Service>, headers: HeaderMap| {
+        service.metrics(&bearer(&headers)).map_err(call::refusal)
+    };
     Router::new()
+        .route("/health", get(async || "ok\n"))
+        .route("/metrics", get(metrics))
         .route("/.well-known/firetrident-keys.json", get(keys))
         .route("/.well-known/firetrident-allowed-signers", get(signers))
         .nest("/api", routes::api().into_router())

@@ -36,6 +36,24 @@ fn server(api: &mut Api) {
     api.add("POST /colonies", "Create a colony", async |call: Call, new| {
         call.service.create_colony(&call.credential, new).await
     });
+    api.add("GET /colonies", "The colonies that the token opens", async |call: Call, Nothing {}| {
+        call.service.colonies(&call.credential)
+    });
+    api.add("DELETE /colonies/{colony}", "Delete a colony, for good", async |call: Call, Nothing {}| {
+        call.service.delete_colony(&call.credential, call.colony()).await
+    });
+    let output = ("application/x-tar", true.into());
+    let backup = Described {
+        route: "GET /backup",
+        summary: "All the server's data, with its keys",
+        input: ().into(),
+        output,
+    };
+    api.add_described(backup, async |call: Call, Nothing {}| {
+        let backup = call.service.backup(&call.credential).await?;
+        Ok(([("content-type", "application/x-tar")], crate::download::body(|out| backup.write_to(out)))
+            .into_response())
+    });
 }
 
 fn colony(api: &mut Api) {
@@ -47,6 +65,9 @@ fn colony(api: &mut Api) {
     });
     api.add("POST /colonies/{colony}/resume", "Land again", async |call: Call, Nothing {}| {
         call.access()?.set_paused(false).await
+    });
+    api.add("POST /colonies/{colony}/repack", "Drop garbage now", async |call: Call, Nothing {}| {
+        call.access()?.repack().await
     });
     api.add("GET /colonies/{colony}/verify", "Check every landing", async |call: Call, Nothing {}| {
         call.access()?.verify().await

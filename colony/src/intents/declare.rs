@@ -157,7 +157,16 @@ impl<'a> Batch<'a> {
                 .intents
                 .twins
                 .find(&intent, |id| self.colony.intent(id).map(|live| &*live.intent));
-            known.or_else(|| self.twins.find(&intent, |id| self.new.get(&id)))
+            // The same work after something else is another need.
+            let comes_after = |twin: &IntentId, name: &String| {
+                let id = self.keys.get(name.as_str()).copied().or_else(|| name.parse().ok());
+                // A key of a later line is not known yet.
+                self.colony.intent(*twin).is_some_and(|twin| {
+                    twin.intent.after.iter().any(|known| id.is_none_or(|id| id == *known))
+                })
+            };
+            let twin = known.or_else(|| self.twins.find(&intent, |id| self.new.get(&id)));
+            twin.filter(|twin| draft.after.iter().all(|name| comes_after(twin, name)))
         };
         let is_repeated = |id: &IntentId| {
             let earlier = self
@@ -197,7 +206,11 @@ impl<'a> Batch<'a> {
             after.push(match self.keys.get(name.as_str()) {
                 Some(id) => *id,
                 None => {
-                    let id = name.parse().map_err(|problem: Problem| problem.about("after"))?;
+                    let id = name.parse().map_err(|problem: Problem| {
+                        problem
+                            .about("after")
+                            .then("give an id, or the key of another intent that is added with this one")
+                    })?;
                     self.colony.check_dependency(id, self.past).map(|()| id)?
                 }
             });

@@ -50,6 +50,10 @@ impl Draft {
 }
 
 impl Intent {
+    pub(crate) fn asks_the_same_as(&self, earlier: &Self) -> bool {
+        Self { priority: earlier.priority, ..self.clone() } == *earlier
+    }
+
     /// This intent with the given fields checked and put in.
     pub(super) fn amended(mut self, amendment: Amendment) -> Result<Self, Problem> {
         let Amendment { title, why, footprint, acceptance, priority, after } = amendment;

@@ -64,6 +64,9 @@ pub struct Live {
     pub progress: Progress,
     /// How often a change for it has gone back.
     pub returns: u32,
+    /// How often what it asks for has been amended.
+    #[serde(default)]
+    pub revision: u32,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -41,7 +41,7 @@ impl Colony {
 
         let by = caller.name.clone();
         let mut events = Vec::new();
-        if (Intent { priority: live.intent.priority, ..intent.clone() }) != *live.intent {
+        if !intent.asks_the_same_as(&live.intent) {
             events = self.stop_work(live, Parting::Amended, format!("{by} amended {id}"));
             events.extend(
                 matches!(live.progress, Progress::Reported(_))

@@ -59,7 +59,14 @@ impl Twins {
             let (old_why, new_why) = (gist(&old.why), gist(&new.why));
             // A title such as "Fix bug" says too little, and then the whys must agree.
             let whys_differ = old_why != new_why && !old_why.is_empty() && !new_why.is_empty();
-            gist(&old.title) == said && have_same_files(old, new) && !(said.len() < 3 && whys_differ)
+            let adds_nothing = new
+                .acceptance
+                .iter()
+                .all(|line| old.acceptance.iter().any(|known| gist(known) == gist(line)));
+            say_the_same(&old.title, &new.title)
+                && have_same_files(old, new)
+                && adds_nothing
+                && !(said.len() < 3 && whys_differ)
         };
         let root = roots(new).next().filter(|_| !said.is_empty())?;
         self.0
@@ -69,6 +76,16 @@ impl Twins {
             .find(is_twin)
             .map(|twin| twin.id)
     }
+}
+
+/// Where two titles hinge on the same word, as "copy a to b" does, each side must agree.
+fn say_the_same(one: &str, other: &str) -> bool {
+    let sides = |text: &str, hinge: &str| {
+        let text = text.to_lowercase();
+        text.split_once(&format!(" {hinge} ")).map(|(before, after)| (gist(before), gist(after)))
+    };
+    let agree = |hinge| sides(one, hinge).zip(sides(other, hinge)).is_none_or(|(one, other)| one == other);
+    gist(one) == gist(other) && "to then with for by in on".split(' ').all(agree)
 }
 
 /// Whether `old`'s footprint takes in all of `new`'s. Otherwise part of the new need would be lost.
@@ -93,7 +110,7 @@ fn key(gist: &[String]) -> u64 {
 
 /// The words that carry a text's meaning: sorted, unless their order is part of it.
 fn gist(text: &str) -> Vec<String> {
-    let (text, stemmer) = (text.to_lowercase(), Stemmer::create(Algorithm::English));
+    let (text, stemmer) = (text.to_lowercase().replace(" -", " minus"), Stemmer::create(Algorithm::English));
     let is_among = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
     let is_separator = |c: char| c.is_whitespace() || "-_/,;:'\"`()".contains(c);
     let words = text.split(is_separator).map(|word| word.trim_matches('.')).filter(|word| !word.is_empty());
@@ -124,9 +141,12 @@ mod tests {
             ("Rate-limit the links API", "Test the links API rate limit"),
             ("Cache failed lookups", "Do not cache failed lookups"),
             ("Support C++", "Support C#"),
+            ("Copy staging data to production", "Copy production data to staging"),
+            ("Sort by name then date", "Sort by date then name"),
+            ("Set offset to -1", "Set offset to 1"),
             ("Upgrade to 1.2", "Upgrade to 2.1"),
         ];
-        reworded.iter().for_each(|(one, other)| assert_eq!(gist(one), gist(other)));
-        similar.iter().for_each(|(one, other)| assert_ne!(gist(one), gist(other)));
+        reworded.iter().for_each(|(one, other)| assert!(say_the_same(one, other), "{one}"));
+        similar.iter().for_each(|(one, other)| assert!(!say_the_same(one, other), "{one}"));
     }
 }

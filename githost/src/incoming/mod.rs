@@ -5,7 +5,7 @@ mod fsck;
 
 use std::ops::ControlFlow;
 
-use config::{PushLimits, limits};
+use config::{Limits, limits};
 pub use fsck::{Strictness, entry_fault};
 
 use crate::overlay::NewObject;
@@ -13,26 +13,19 @@ use crate::pack::{self, Encoder, Form, IndexEntry, Scanned, Scanner, StagedPack}
 use crate::store::{Repository, Temporary};
 use crate::{Additions, Error, IdMap, IdSet, ObjectId, Objects, Overlay, Result};
 
-/// Whether the pusher may build on a stored commit. One that it may not is treated as missing, since
-/// a ref that reached it would let the pusher fetch it.
-pub type MayUse<'a> = &'a (dyn Fn(ObjectId) -> Result<bool> + Sync);
-
-/// The stored objects on which a thin pack's deltas may be based.
-struct Bases<'a>(&'a Repository, MayUse<'a>);
-
-impl Objects for Bases<'_> {
-    fn find(&self, id: ObjectId) -> Result<Option<crate::Object>> {
-        let found = self.0.find(id)?;
-        let is_hidden =
-            found.as_ref().is_some_and(|object| object.kind == crate::Kind::Commit) && !self.1(id)?;
-        Ok(found.filter(|_| !is_hidden))
-    }
+/// The stored objects that a push builds on and does not send. A ref that reached them would let the
+/// pusher fetch them, so it must already be able to.
+#[derive(Default)]
+pub struct Borrowed {
+    pub commits: Vec<ObjectId>,
+    /// Those not plainly part of one of the commits.
+    pub others: IdSet,
 }
 
 /// A pack on its way in.
 pub struct Receiver {
     repository: Repository,
-    limits: PushLimits,
+    limits: Limits,
     scanner: Scanner,
     /// All of a small pack, or the part of a large one that is not yet in `file`.
     buffer: Vec<u8>,
@@ -40,7 +33,7 @@ pub struct Receiver {
 }
 
 impl Receiver {
-    pub fn new(repository: Repository, limits: PushLimits) -> Self {
+    pub fn new(repository: Repository, limits: Limits) -> Self {
         Self { repository, limits, scanner: Scanner::new(limits), buffer: Vec::new(), file: None }
     }
 
@@ -61,22 +54,33 @@ impl Receiver {
     }
 
     /// The pack's objects, once each is well formed and they and `tips` link to nothing missing.
-    pub fn finish(self, tips: &[ObjectId], strictness: Strictness, may_use: MayUse<'_>) -> Result<Additions> {
+    /// `first_hidden` names a borrowed object that the pusher may not see, which then counts as missing.
+    pub fn finish(
+        self,
+        tips: &[ObjectId],
+        strictness: Strictness,
+        first_hidden: impl FnOnce(&Borrowed) -> Result<Option<ObjectId>>,
+    ) -> Result<Additions> {
         let Self { repository, limits, scanner, buffer, file } = self;
-        let (entries, mut resent) = (scanner.finish()?, IdSet::default());
-        let bases = Bases(&repository, may_use);
-        let in_memory =
-            if file.is_none() { unpack(&bases, &buffer, &entries, limits, &mut resent)? } else { None };
-        let additions = match in_memory {
-            Some(objects) => Additions { objects, packs: Vec::new() },
+        let (entries, stored) = (scanner.finish()?, repository.layers());
+        let in_memory = if file.is_none() { unpack(&*stored, &buffer, &entries, limits)? } else { None };
+        let (additions, bases) = match in_memory {
+            Some((objects, bases)) => (Additions { objects, ..Additions::default() }, bases),
             None => {
-                let file = spill(&repository, file, &buffer)?;
-                Additions { objects: IdMap::default(), packs: vec![stage(&bases, file, &entries, limits)?] }
+                let (pack, bases) = stage(&repository, spill(&repository, file, &buffer)?, &entries, limits)?;
+                (Additions { packs: vec![pack], ..Additions::default() }, bases)
             }
         };
-        connectivity::check(Overlay::with(&repository, additions), tips, strictness, &|id| {
-            Ok(resent.contains(&id) || may_use(id)?)
-        })
+        let (mut additions, borrowed) =
+            connectivity::check(Overlay::with(&*stored, additions), bases, tips, strictness)?;
+
+        let ids: Vec<_> = borrowed.commits.iter().chain(&borrowed.others).copied().collect();
+        additions.holds.push(repository.hold(&ids));
+        let stored = repository.layers();
+        let collected = ids.into_iter().find(|id| stored.place_of(*id).is_none());
+        collected
+            .map_or_else(|| first_hidden(&borrowed), |id| Ok(Some(id)))?
+            .map_or(Ok(additions), |id| Err(connectivity::missing(id)))
     }
 }
 
@@ -86,39 +90,35 @@ fn spill(repository: &Repository, file: Option<Temporary>, bytes: &[u8]) -> Resu
     Ok(file)
 }
 
-/// The objects of `pack` that the repository lacks, unless they are too large for a journal frame.
-/// Adds the others to `resent`.
+/// The objects of `pack` and the stored bases of its deltas, unless they are too large for a journal frame.
 fn unpack(
-    bases: &Bases<'_>,
+    stored: &dyn Objects,
     pack: &[u8],
     entries: &[Scanned],
-    limits: PushLimits,
-    resent: &mut IdSet,
-) -> Result<Option<IdMap<NewObject>>> {
+    limits: Limits,
+) -> Result<Option<(IdMap<NewObject>, IdSet)>> {
     let (mut objects, mut bytes) = (IdMap::default(), 0);
-    let layers = bases.0.layers();
-    let flow = pack::resolve(pack, entries, bases, limits, |_, id, object| {
-        if layers.place_of(id).is_some() {
-            resent.insert(id);
-        } else {
-            bytes += object.data.len();
-            objects.insert(id, NewObject { object: object.clone(), predecessor: None });
-        }
+    let flow = pack::resolve(pack, entries, stored, limits, |_, id, object| {
+        bytes += object.data.len();
+        objects.insert(id, NewObject { object: object.clone(), predecessor: None });
         if bytes > limits::JOURNALLED_PUSH_BYTES { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
-    Ok(flow.is_continue().then_some(objects))
+    let bases = flow
+        .continue_value()
+        .map(|bases| bases.into_iter().filter(|base| !objects.contains_key(base)).collect());
+    Ok(bases.map(|bases| (objects, bases)))
 }
 
-/// Indexes the pack in `file`, adding the bases that a thin one leaves out.
+/// Indexes the pack in `file`, adding the bases that a thin one leaves out. Also returns those.
 fn stage(
-    bases: &Bases<'_>,
+    repository: &Repository,
     mut file: Temporary,
     entries: &[Scanned],
-    limits: PushLimits,
-) -> Result<StagedPack> {
-    let (repository, pack) = (bases.0, file.map()?);
+    limits: Limits,
+) -> Result<(StagedPack, IdSet)> {
+    let pack = file.map()?;
     let (mut index, mut ids) = (Vec::with_capacity(entries.len()), IdSet::default());
-    let flow = pack::resolve(&pack, entries, bases, limits, |position, id, _| {
+    let flow = pack::resolve(&pack, entries, repository, limits, |position, id, _| {
         index.push(IndexEntry { id, offset: entries[position].offset, crc: entries[position].crc });
         if ids.insert(id) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     })?;
@@ -131,10 +131,10 @@ fn stage(
         let mut write_out =
             |encoder: &mut Encoder| encoder.take_chunk().map_or(Ok(()), |chunk| file.append(&chunk));
         for piece in pack[pack::HEADER_LEN..pack.len() - ObjectId::LEN].chunks(limits::PACK_BYTES_IN_MEMORY) {
-            encoder.add_verbatim(piece);
+            encoder.make_room(piece.len()).copy_from_slice(piece);
             write_out(&mut encoder)?;
         }
-        for id in bases {
+        for &id in &bases {
             let base = repository.find(id)?.ok_or(Error::Missing(id))?;
             let written = encoder.add(Form::Whole(base.kind), &base.data);
             index.push(IndexEntry { id, offset: written.offset, crc: written.crc });
@@ -142,5 +142,8 @@ fn stage(
         }
         file.append(&encoder.finish()?)?;
     }
-    StagedPack::new(repository.pack_folder(), file, index, repository.cache().space())
+    Ok((
+        StagedPack::new(repository.pack_folder(), file, index, repository.cache().space())?,
+        bases.into_iter().collect(),
+    ))
 }

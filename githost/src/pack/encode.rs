@@ -1,4 +1,4 @@
-use super::{Form, HEADER_LEN, Header, zlib};
+use super::{CHUNK_BYTES, Form, HEADER_LEN, Header, zlib};
 use crate::{Error, Kind, ObjectId, Result};
 
 /// Writes a pack into a buffer that its user empties now and then.
@@ -7,6 +7,8 @@ pub struct Encoder {
     /// Bytes already taken out of the buffer.
     taken: u64,
     checksum: sha1dc::Hasher,
+    /// The checksum, if it is known beforehand.
+    known: Option<ObjectId>,
 }
 
 /// Where an entry was written, and the checksum of its bytes.
@@ -20,7 +22,29 @@ impl Encoder {
     pub fn new(objects: usize) -> Result<Self> {
         let count = u32::try_from(objects).map_err(|_| Error::invalid("too many objects for one pack"))?;
         let header: [u8; HEADER_LEN] = gix_pack::data::header::encode(gix_pack::data::Version::V2, count);
-        Ok(Self { buffer: header.into(), taken: 0, checksum: sha1dc::Hasher::new() })
+        Ok(Self { buffer: header.into(), taken: 0, checksum: sha1dc::Hasher::new(), known: None })
+    }
+
+    /// Skips hashing, for a pack that has been made before.
+    pub(crate) fn assume_checksum(&mut self, checksum: ObjectId) {
+        self.known = Some(checksum);
+    }
+
+    /// Where the next entry will stand.
+    pub(crate) fn offset(&self) -> u64 {
+        self.taken + self.buffer.len() as u64
+    }
+
+    /// Room for `len` bytes of entries, exactly as another pack holds them.
+    pub(crate) fn make_room(&mut self, len: usize) -> &mut [u8] {
+        let start = self.buffer.len();
+        self.buffer.resize(start + len, 0);
+        &mut self.buffer[start..]
+    }
+
+    /// As [`Self::add`], but smaller and slower.
+    pub(crate) fn add_tightly(&mut self, form: Form, data: &[u8]) -> Written {
+        self.add_entry(form, data.len() as u64, |buffer| zlib::deflate_tightly(data, buffer))
     }
 
     /// Compresses and adds an object, or a delta.
@@ -33,14 +57,9 @@ impl Encoder {
         self.add_entry(form, size, |buffer| buffer.extend_from_slice(stream))
     }
 
-    /// Adds entries exactly as another pack holds them.
-    pub(crate) fn add_verbatim(&mut self, entries: &[u8]) {
-        self.buffer.extend_from_slice(entries);
-    }
-
     fn add_entry(&mut self, form: Form, size: u64, write_data: impl FnOnce(&mut Vec<u8>)) -> Written {
         let start = self.buffer.len();
-        let offset = self.taken + start as u64;
+        let offset = self.offset();
         let header = match form {
             Form::Whole(Kind::Commit) => Header::Commit,
             Form::Whole(Kind::Tree) => Header::Tree,
@@ -56,9 +75,8 @@ impl Encoder {
 
     /// The next part of the pack, once enough has gathered to be worth sending.
     pub(crate) fn take_chunk(&mut self) -> Option<Vec<u8>> {
-        const CHUNK_BYTES: usize = 512 << 10;
         (self.buffer.len() >= CHUNK_BYTES).then(|| {
-            self.checksum.update(&self.buffer);
+            self.hash_buffer();
             self.taken += self.buffer.len() as u64;
             std::mem::replace(&mut self.buffer, Vec::with_capacity(CHUNK_BYTES + (CHUNK_BYTES >> 2)))
         })
@@ -66,8 +84,15 @@ impl Encoder {
 
     /// The rest of the pack, which ends in its checksum.
     pub fn finish(mut self) -> Result<Vec<u8>> {
-        self.checksum.update(&self.buffer);
-        self.buffer.extend_from_slice(ObjectId::finish(self.checksum)?.as_bytes());
+        self.hash_buffer();
+        let checksum = self.known.map_or_else(|| ObjectId::finish(self.checksum), Ok)?;
+        self.buffer.extend_from_slice(checksum.as_bytes());
         Ok(self.buffer)
+    }
+
+    fn hash_buffer(&mut self) {
+        if self.known.is_none() {
+            self.checksum.update(&self.buffer);
+        }
     }
 }

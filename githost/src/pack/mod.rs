@@ -19,6 +19,8 @@ pub(crate) use staged::StagedPack;
 use crate::{Kind, ObjectId};
 
 pub(crate) const HEADER_LEN: usize = 12;
+/// How much of a pack is made before it is passed on.
+pub(crate) const CHUNK_BYTES: usize = 512 << 10;
 const HASH: gix_hash::Kind = gix_hash::Kind::Sha1;
 
 type Header = gix_pack::data::entry::Header;

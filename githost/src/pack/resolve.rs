@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
-use config::{PushLimits, limits};
+use config::{Limits, limits};
 
 use super::scan::{check_object_size, malformed};
 use super::{Form, Scanned, delta};
@@ -16,7 +16,7 @@ pub fn resolve(
     pack: &[u8],
     entries: &[Scanned],
     stored: &dyn Objects,
-    limits: PushLimits,
+    limits: Limits,
     visit: impl FnMut(usize, ObjectId, &Object) -> ControlFlow<()>,
 ) -> Result<ControlFlow<(), Vec<ObjectId>>> {
     let mut resolver =
@@ -61,7 +61,7 @@ pub fn resolve(
 struct Resolver<'a, V> {
     pack: &'a [u8],
     entries: &'a [Scanned],
-    limits: PushLimits,
+    limits: Limits,
     visit: V,
     /// The deltas that still wait for their base.
     on_offset: BTreeMap<u64, Vec<usize>>,

@@ -1,6 +1,6 @@
 //! Follows a pack as it arrives, to find its entries and its end.
 
-use config::{PushLimits, limits};
+use config::{Limits, limits};
 use flate2::{Decompress, FlushDecompress, Status};
 
 use super::{EntryHeader, HEADER_LEN};
@@ -14,7 +14,7 @@ pub struct Scanned {
 }
 
 pub struct Scanner {
-    limits: PushLimits,
+    limits: Limits,
     state: State,
     /// Bytes accepted so far.
     offset: u64,
@@ -33,7 +33,7 @@ enum State {
 }
 
 impl Scanner {
-    pub fn new(limits: PushLimits) -> Self {
+    pub fn new(limits: Limits) -> Self {
         Self {
             limits,
             state: State::PackHeader,
@@ -151,7 +151,7 @@ impl Scanner {
     }
 }
 
-pub(super) fn check_object_size(size: u64, limits: PushLimits) -> Result<()> {
+pub(super) fn check_object_size(size: u64, limits: Limits) -> Result<()> {
     let limit = limits.max_object_bytes;
     if size > limit {
         return Err(Error::invalid(format!(

@@ -1,6 +1,7 @@
 //! Compression of whole buffers, with one reusable coder a thread.
 
 use std::cell::RefCell;
+use std::thread::LocalKey;
 
 use libdeflater::{CompressionLvl, Compressor, Decompressor};
 
@@ -9,6 +10,7 @@ const MAX_EXPANSION: usize = 1032;
 
 thread_local! {
     static COMPRESSOR: RefCell<Compressor> = compressor(1);
+    static TIGHT: RefCell<Compressor> = compressor(6);
     static STORER: RefCell<Compressor> = compressor(0);
     static DECOMPRESSOR: RefCell<Decompressor> = RefCell::new(Decompressor::new());
 }
@@ -21,7 +23,15 @@ fn compressor(level: i32) -> RefCell<Compressor> {
 pub fn deflate(data: &[u8], out: &mut Vec<u8>) {
     /// Anything shorter is mostly an object id, and setting up costs more than all the rest.
     const WORTH_COMPRESSING: usize = 128;
-    let coder = if data.len() < WORTH_COMPRESSING { &STORER } else { &COMPRESSOR };
+    deflate_with(if data.len() < WORTH_COMPRESSING { &STORER } else { &COMPRESSOR }, data, out);
+}
+
+/// As [`deflate`], at git's own level.
+pub fn deflate_tightly(data: &[u8], out: &mut Vec<u8>) {
+    deflate_with(&TIGHT, data, out);
+}
+
+fn deflate_with(coder: &'static LocalKey<RefCell<Compressor>>, data: &[u8], out: &mut Vec<u8>) {
     coder.with_borrow_mut(|compressor| {
         let start = out.len();
         out.resize(start + compressor.zlib_compress_bound(data.len()), 0);

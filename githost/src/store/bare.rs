@@ -11,7 +11,7 @@ const CONFIG: &str =
 
 #[derive(Clone)]
 pub(super) struct Bare {
-    root: Folder,
+    pub root: Folder,
     pub packs: Folder,
 }
 
@@ -21,7 +21,9 @@ impl Bare {
         root.subfolder("refs")?;
         root.ensure("config", CONFIG.as_bytes())?;
         root.tidy()?;
-        Ok(Self { packs: root.subfolder("objects")?.subfolder("pack")?, root })
+        let packs = root.subfolder("objects")?.subfolder("pack")?;
+        packs.tidy()?;
+        Ok(Self { packs, root })
     }
 
     pub fn write_refs(&self, refs: &Refs) -> Result<()> {

@@ -3,11 +3,15 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use quick_cache::sync::{Cache, DefaultLifecycle};
 
+use super::served::ServedPacks;
 use crate::{Object, ObjectId};
 
-/// Decoded objects, under one bound on memory for the whole server.
+/// Decoded objects and served packs, each under one bound for the whole server.
 #[derive(Clone)]
-pub struct ObjectCache(Arc<Cache<(u64, CacheKey), Object, BySize, foldhash::fast::RandomState>>);
+pub struct ObjectCache {
+    objects: Arc<Cache<(u64, CacheKey), Object, BySize, foldhash::fast::RandomState>>,
+    pub(super) served: Arc<ServedPacks>,
+}
 
 /// The part of an [`ObjectCache`] that belongs to one pack or table. No other sees its objects.
 pub(crate) struct CacheSpace {
@@ -32,33 +36,47 @@ impl quick_cache::Weighter<(u64, CacheKey), Object> for BySize {
 }
 
 impl ObjectCache {
-    pub fn new(bytes: u64) -> Self {
+    pub fn new(storage: &config::Storage) -> Self {
+        let bytes = storage.object_cache_bytes;
         let items = (bytes / 2048).max(1) as usize;
-        Self(Arc::new(Cache::with(items, bytes, BySize, Default::default(), DefaultLifecycle::default())))
+        Self {
+            objects: Arc::new(Cache::with(
+                items,
+                bytes,
+                BySize,
+                Default::default(),
+                DefaultLifecycle::default(),
+            )),
+            served: Arc::new(ServedPacks::new(storage.served_pack_bytes)),
+        }
     }
 
     pub(crate) fn space(&self) -> CacheSpace {
+        CacheSpace { cache: self.clone(), number: Self::unused_number() }
+    }
+
+    pub(super) fn unused_number() -> u64 {
         static COUNT: AtomicU64 = AtomicU64::new(0);
-        CacheSpace { cache: self.clone(), number: COUNT.fetch_add(1, Ordering::Relaxed) }
+        COUNT.fetch_add(1, Ordering::Relaxed)
     }
 }
 
 impl CacheSpace {
     pub fn get(&self, key: CacheKey) -> Option<Object> {
-        self.cache.0.get(&(self.number, key))
+        self.cache.objects.get(&(self.number, key))
     }
 
     pub fn insert(&self, key: CacheKey, object: &Object) {
-        self.cache.0.insert((self.number, key), object.clone());
+        self.cache.objects.insert((self.number, key), object.clone());
     }
 
     pub fn remove(&self, key: CacheKey) {
-        self.cache.0.remove(&(self.number, key));
+        self.cache.objects.remove(&(self.number, key));
     }
 }
 
 impl Drop for CacheSpace {
     fn drop(&mut self) {
-        self.cache.0.retain(|(number, _), _| *number != self.number);
+        self.cache.objects.retain(|(number, _), _| *number != self.number);
     }
 }

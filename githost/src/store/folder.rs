@@ -147,6 +147,15 @@ pub(crate) struct Temporary {
 }
 
 impl Temporary {
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    /// Deletes the name, so that the content lasts as long as the returned file is open.
+    pub fn into_nameless(self) -> Result<OpenFile> {
+        self.folder.open(self.name.as_deref().unwrap_or_default())
+    }
+
     pub fn stem(&self) -> &str {
         &self.stem
     }

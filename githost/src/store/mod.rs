@@ -3,6 +3,7 @@
 //! A [`Transaction`] becomes durable as one frame of the [`Journal`]. Refs and recent objects are
 //! served from memory, until a [`Checkpoint`] packs them and lets the frames go.
 
+mod answer;
 mod bare;
 mod cache;
 mod checkpoint;
@@ -10,16 +11,21 @@ mod disk;
 mod event_log;
 mod folder;
 mod frame;
+mod holds;
 mod journal;
+mod large_files;
 mod layers;
 mod pack_writer;
 mod recent;
+mod repack;
 mod repository;
+mod served;
 mod snapshot;
 mod transaction;
 
 use std::sync::Arc;
 
+pub(crate) use answer::Answer;
 use bare::Bare;
 use bytes::Bytes;
 pub use cache::ObjectCache;
@@ -30,12 +36,16 @@ use event_log::EventLog;
 pub use folder::Folder;
 pub(crate) use folder::{OpenFile, Temporary};
 use frame::Frame;
+pub use holds::Hold;
 pub use journal::{Discard, FileJournal, Journal};
-use layers::Layers;
+pub use large_files::{LargeFiles, Oid, Pointer};
+pub(crate) use layers::Layers;
 pub(crate) use pack_writer::{PackWriter, Reader};
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use recent::Recent;
-pub use repository::{Refs, Repository};
+pub use repack::Repack;
+pub use repository::{Refs, Repository, Usage};
+pub(crate) use served::{Question, Served};
 use snapshot::Snapshot;
 pub use transaction::Transaction;
 
@@ -53,9 +63,9 @@ pub struct Store {
     checkpointed: u64,
     /// The events of each frame since.
     events: Vec<Bytes>,
-    /// What those frames weigh, and how many packs they name.
+    /// What those frames weigh, and the packs that they name.
     journalled_bytes: u64,
-    journalled_packs: usize,
+    journalled_packs: Vec<Arc<Pack>>,
 }
 
 #[derive(Clone)]
@@ -63,6 +73,26 @@ struct Files {
     root: Folder,
     bare: Bare,
     events: EventLog,
+    /// Locked by whatever replaces the snapshot.
+    settled: Arc<Mutex<Settled>>,
+}
+
+/// The packs that the snapshot names.
+#[derive(Default)]
+struct Settled {
+    packs: Vec<Arc<Pack>>,
+    /// How many of the first a repack is rewriting, and a checkpoint must leave alone.
+    reserved: usize,
+}
+
+/// Lets a store's files be read while neither a checkpoint nor a repack changes them.
+pub struct Stillness(Arc<Mutex<Settled>>);
+
+impl Stillness {
+    pub fn during<T>(&self, read: impl FnOnce() -> T) -> T {
+        let _settled = self.0.lock();
+        read()
+    }
 }
 
 /// Ref updates that are durable, and that readers do not see yet.
@@ -80,7 +110,12 @@ impl Store {
         let state = content.as_ref().map(|content| content.slice_ref(snapshot.state));
         let (journal, frames) = FileJournal::open(root.subfolder(JOURNAL)?, snapshot.sequence)?;
 
-        let files = Files { bare: Bare::open(&root)?, events: EventLog(root.subfolder("events")?), root };
+        let files = Files {
+            bare: Bare::open(&root)?,
+            events: EventLog(root.subfolder("events")?),
+            settled: Arc::default(),
+            root,
+        };
         files.events.0.tidy()?;
         let packs = snapshot
             .packs
@@ -90,12 +125,18 @@ impl Store {
             tables: vec![Arc::new(Recent::new(cache.space()))],
             packs: packs.collect::<Result<_>>()?,
         };
+        files.settled.lock().packs = layers.packs.clone();
         files.bare.write_refs(&snapshot.refs)?;
         let repository = Repository(Arc::new(repository::Shared {
             layers: RwLock::new(Arc::new(layers)),
             refs: RwLock::new(snapshot.refs),
             pack_folder: files.bare.packs.clone(),
+            large_files: LargeFiles::open(&files.bare.root)?,
             cache: cache.clone(),
+            number: ObjectCache::unused_number(),
+            holds: Mutex::default(),
+            is_in_doubt: false.into(),
+            reached: Mutex::default(),
         }));
 
         let mut store = Self {
@@ -105,7 +146,7 @@ impl Store {
             checkpointed: snapshot.sequence,
             events: Vec::new(),
             journalled_bytes: 0,
-            journalled_packs: 0,
+            journalled_packs: Vec::new(),
         };
         for frame in frames {
             store.apply(&frame)?.publish();
@@ -150,6 +191,14 @@ impl Store {
         if transaction.is_empty() {
             return Ok(Unpublished(self.repository.clone(), Vec::new()));
         }
+        if self.repository.0.is_in_doubt.load(std::sync::atomic::Ordering::SeqCst) {
+            let source = std::io::Error::other("a repack has failed");
+            return Err(Error::Disk {
+                action: "write",
+                path: self.files.root.path_of(snapshot::FILE),
+                source,
+            });
+        }
         let Transaction { objects, refs, events, .. } = transaction;
         let (added, sequence) = (objects.into_additions(), self.sequence());
 
@@ -180,23 +229,43 @@ impl Store {
     /// Whether the journal has grown to `bytes`, or names enough packs to slow look-ups.
     pub fn wants_checkpoint(&self, bytes: u64) -> bool {
         const PACKS: usize = 16;
-        !self.events.is_empty() && (self.journalled_bytes >= bytes || self.journalled_packs >= PACKS)
+        !self.events.is_empty() && (self.journalled_bytes >= bytes || self.journalled_packs.len() >= PACKS)
+    }
+
+    /// Whether the packs beside the largest have grown to half of it and to `bytes`, or are many.
+    pub fn wants_repack(&self, bytes: u64) -> bool {
+        const PACKS: usize = 32;
+        let usage = self.repository.usage();
+        let largest = self.repository.layers().packs.iter().map(|pack| pack.len() as u64).max().unwrap_or(0);
+        usage.packs >= PACKS || usage.bytes.saturating_sub(largest) >= bytes.max(largest / 2)
+    }
+
+    pub fn stillness(&self) -> Stillness {
+        Stillness(self.files.settled.clone())
     }
 
     /// Cuts off the frames so far, of which there must be some. The last checkpoint must have succeeded.
-    pub fn start_checkpoint(&mut self) -> Result<Checkpoint> {
+    ///
+    /// With `roots` it leads to a [`Repack`], which keeps those objects and what refs and holds reach.
+    pub fn start_checkpoint(&mut self, mut roots: Option<Vec<ObjectId>>) -> Result<Checkpoint> {
         let discard_frames = self.journal.cut()?;
+        let refs = self.repository.0.refs.read().clone();
+        if let Some(roots) = &mut roots {
+            roots.extend(refs.values().copied().chain(self.repository.0.holds.lock().start_collecting()));
+        }
         let (layers, frames) = (self.repository.layers(), self.checkpointed..self.sequence());
         let table = Arc::new(Recent::new(self.repository.cache().space()));
         self.repository.change_layers(|layers| layers.tables.insert(0, table));
-        (self.checkpointed, self.journalled_bytes, self.journalled_packs) = (frames.end, 0, 0);
+        (self.checkpointed, self.journalled_bytes) = (frames.end, 0);
         Ok(Checkpoint {
             files: self.files.clone(),
             repository: self.repository.clone(),
-            refs: self.repository.0.refs.read().clone(),
+            refs,
             events: std::mem::take(&mut self.events),
             frames,
-            layers,
+            table: layers.tables[0].clone(),
+            pushed: std::mem::take(&mut self.journalled_packs),
+            roots,
             discard_frames,
         })
     }
@@ -206,13 +275,14 @@ impl Store {
         let frame: Frame<'_> = postcard::from_bytes(bytes)
             .map_err(|cause| Error::damaged(self.files.root.path_of(JOURNAL), cause))?;
         for name in &frame.packs {
-            let pack = Pack::open(&self.files.bare.packs, name, self.repository.cache().space())?;
-            self.repository.change_layers(|layers| layers.packs.push(Arc::new(pack)));
+            let pack = Arc::new(Pack::open(&self.files.bare.packs, name, self.repository.cache().space())?);
+            self.repository.change_layers(|layers| layers.packs.push(pack.clone()));
+            self.journalled_packs.push(pack);
         }
         self.repository.layers().tables[0].extend(bytes, frame.objects);
         self.events.push(bytes.slice_ref(frame.events));
         self.journalled_bytes += bytes.len() as u64;
-        self.journalled_packs += frame.packs.len();
+
         Ok(Unpublished(self.repository.clone(), frame.refs))
     }
 }

@@ -1,9 +1,12 @@
-//! Writes stored objects into a new pack, for a client or a checkpoint.
+//! Writes stored objects into a new pack, for a client, a checkpoint or a repack.
 
 use std::sync::Arc;
 
+use config::limits;
+
 use super::layers::{Layers, Place};
-use crate::pack::{Encoder, Form, IndexEntry, StoredForm, Written};
+use super::{Folder, ObjectCache};
+use crate::pack::{Encoder, Form, IndexEntry, StagedPack, StoredForm, Written, delta};
 use crate::{Error, IdMap, IdSet, ObjectId, Objects, Result};
 
 /// What the reader of a pack can take.
@@ -11,25 +14,36 @@ use crate::{Error, IdMap, IdSet, ObjectId, Objects, Result};
 pub(crate) struct Reader {
     pub takes_offset_deltas: bool,
     /// Objects outside the pack that may be the base of a delta.
-    pub has: IdSet,
+    pub has: Arc<IdSet>,
+    /// Whether the pack is to be stored, so that it pays to look for new deltas and to bound their chains.
+    pub is_lasting: bool,
 }
 
-/// Copies each object as it is stored. A delta whose base the reader will lack is sent whole.
+impl Reader {
+    pub fn storage() -> Self {
+        Self { takes_offset_deltas: true, is_lasting: true, ..Self::default() }
+    }
+}
+
+/// Copies each object as it is stored, where the reader can use that. Otherwise it writes a delta on
+/// the object's predecessor, or else the object whole.
 pub(crate) struct PackWriter {
     layers: Arc<Layers>,
     reader: Reader,
     /// In the order of writing.
-    objects: IdMap<(Place, Option<Written>)>,
-    written: usize,
-    encoder: Option<Encoder>,
+    objects: IdMap<(Place, Option<ObjectId>)>,
+    /// Of those written so far, where each went and how many deltas deep it is.
+    written: Vec<(Written, u8)>,
 }
 
 impl PackWriter {
-    pub fn new(layers: Arc<Layers>, ids: impl IntoIterator<Item = ObjectId>, reader: Reader) -> Result<Self> {
-        let places = ids.into_iter().map(|id| Ok((id, layers.place_of(id).ok_or(Error::Missing(id))?)));
-        let mut places = places.collect::<Result<Vec<_>>>()?;
-        places.sort_unstable_by_key(|(_, place)| *place);
-        Self::placed(layers, places, reader)
+    /// Each object comes with its predecessor.
+    pub fn new(layers: Arc<Layers>, objects: IdMap<Option<ObjectId>>, reader: Reader) -> Result<Self> {
+        let place =
+            |(id, predecessor)| Ok((id, (layers.place_of(id).ok_or(Error::Missing(id))?, predecessor)));
+        let mut objects = objects.into_iter().map(place).collect::<Result<IdMap<_>>>()?;
+        objects.sort_unstable_by(|_, left, _, right| left.0.cmp(&right.0));
+        Ok(Self { layers, reader, objects, written: Vec::new() })
     }
 
     /// Writes objects in the order given, which should put bases before their deltas.
@@ -37,76 +51,122 @@ impl PackWriter {
         layers: Arc<Layers>,
         places: impl IntoIterator<Item = (ObjectId, Place)>,
         reader: Reader,
-    ) -> Result<Self> {
+    ) -> Self {
         let mut objects = IdMap::default();
         for (id, place) in places {
             objects.entry(id).or_insert((place, None));
         }
-        Ok(Self { encoder: Some(Encoder::new(objects.len())?), layers, reader, objects, written: 0 })
+        Self { layers, reader, objects, written: Vec::new() }
     }
 
     pub fn len(&self) -> usize {
         self.objects.len()
     }
 
-    pub fn is_finished(&self) -> bool {
-        self.encoder.is_none()
+    pub fn ids(&self) -> impl Iterator<Item = ObjectId> {
+        self.objects.keys().copied()
     }
 
-    /// The next part of the pack.
-    pub fn next_chunk(&mut self) -> Result<Vec<u8>> {
-        let Some(mut encoder) = self.encoder.take() else { return Ok(Vec::new()) };
-        while let Some((&id, &(place, _))) = self.objects.get_index(self.written) {
-            self.objects[self.written].1 = Some(self.write(&mut encoder, id, place)?);
-            self.written += 1;
+    /// Adds objects until `encoder` has a chunk to give, or all are written.
+    pub fn fill(&mut self, encoder: &mut Encoder) -> Result<Option<Vec<u8>>> {
+        while let Some((&id, &(place, predecessor))) = self.objects.get_index(self.written.len()) {
+            self.written.push(self.write(encoder, id, place, predecessor)?);
             if let Some(chunk) = encoder.take_chunk() {
-                self.encoder = Some(encoder);
-                return Ok(chunk);
+                return Ok(Some(chunk));
             }
         }
-        encoder.finish()
+        Ok(None)
     }
 
-    pub fn into_index_entries(self) -> Vec<IndexEntry> {
-        let entry = |(id, (_, written))| {
-            Option::map(written, |Written { offset, crc }| IndexEntry { id, offset, crc })
+    /// Writes the whole pack into `folder`, unless it would be empty. Gives up if `go_on` fails.
+    pub fn stage(
+        mut self,
+        folder: &Folder,
+        cache: &ObjectCache,
+        go_on: impl Fn() -> Result<()>,
+    ) -> Result<Option<StagedPack>> {
+        if self.objects.is_empty() {
+            return Ok(None);
+        }
+        let (mut file, mut encoder) = (folder.temporary("pack")?, Encoder::new(self.len())?);
+        while let Some(chunk) = self.fill(&mut encoder)? {
+            go_on()?;
+            file.append(&chunk)?;
+        }
+        file.append(&encoder.finish()?)?;
+        let entry = |(id, (Written { offset, crc }, _))| IndexEntry { id, offset, crc };
+        let entries = self.objects.into_keys().zip(self.written).map(entry).collect();
+        StagedPack::new(folder, file, entries, cache.space()).map(Some)
+    }
+
+    fn write(
+        &self,
+        encoder: &mut Encoder,
+        id: ObjectId,
+        place: Place,
+        predecessor: Option<ObjectId>,
+    ) -> Result<(Written, u8)> {
+        let fresh_delta = || {
+            let Some((base, (form, depth))) = predecessor.and_then(|base| Some((base, self.delta_on(base)?)))
+            else {
+                return Ok(None);
+            };
+            if self.layers.size_of(id)?.max(self.layers.size_of(base)?) > limits::DELTA_OBJECT_BYTES {
+                return Ok(None);
+            }
+            let pair = self.layers.find(base)?.zip(self.layers.find(id)?);
+            let delta = pair.and_then(|(base, object)| delta::encode(&base.data, &object.data));
+            Ok::<_, Error>(delta.map(|delta| (form, delta, depth)))
         };
-        self.objects.into_iter().filter_map(entry).collect()
-    }
-
-    fn write(&self, encoder: &mut Encoder, id: ObjectId, place: Place) -> Result<Written> {
-        match place {
+        let seeks_deltas =
+            self.reader.is_lasting || predecessor.is_some_and(|base| self.reader.has.contains(&base));
+        let (packed, recent);
+        let (stored, data, size) = match place {
             Place::Pack { pack, offset } => {
-                let stored = self.layers.packs[pack as usize].stored_at(offset)?;
-                if let Some(form) = self.form_of(stored.form) {
-                    return Ok(encoder.add_compressed(form, stored.size, stored.stream));
-                }
+                packed = self.layers.packs[pack as usize].stored_at(offset)?;
+                (packed.form, packed.stream, Some(packed.size))
             }
             Place::Table { table, .. } => {
-                let (_, stored) = self.layers.tables[table as usize].stored(id).ok_or(Error::Missing(id))?;
-                let form =
-                    stored.base.map_or(StoredForm::Whole(stored.kind), |base| StoredForm::Delta { base });
-                if let Some(form) = self.form_of(form) {
-                    return Ok(encoder.add(form, &stored.data));
-                }
+                recent = self.layers.tables[table as usize].stored(id).ok_or(Error::Missing(id))?.1;
+                (
+                    recent.base.map_or(StoredForm::Whole(recent.kind), |base| StoredForm::Delta { base }),
+                    &recent.data[..],
+                    None,
+                )
+            }
+        };
+        let (copied, tries_delta) = match stored {
+            StoredForm::Whole(kind) => (Some((Form::Whole(kind), 0)), seeks_deltas),
+            StoredForm::Delta { base } => {
+                self.delta_on(base).map_or((None, true), |form| (Some(form), false))
+            }
+        };
+        if tries_delta && let Some((form, delta, depth)) = fresh_delta()? {
+            return Ok((encoder.add(form, &delta), depth));
+        }
+        match (copied, size) {
+            (Some((form, depth)), Some(size)) => Ok((encoder.add_compressed(form, size, data), depth)),
+            (Some((form, depth)), None) => Ok((encoder.add(form, data), depth)),
+            (None, _) => {
+                let object = self.layers.find(id)?.ok_or(Error::Missing(id))?;
+                Ok((encoder.add_tightly(Form::Whole(object.kind), &object.data), 0))
             }
         }
-        let object = self.layers.find(id)?.ok_or(Error::Missing(id))?;
-        Ok(encoder.add(Form::Whole(object.kind), &object.data))
     }
 
-    /// How to pass on a stored entry unchanged, if the reader could use it so.
-    fn form_of(&self, stored: StoredForm) -> Option<Form> {
-        let base = match stored {
-            StoredForm::Whole(kind) => return Some(Form::Whole(kind)),
-            StoredForm::Delta { base } => base,
+    /// How to write a delta on `base` and how deep it would be, if the reader could use one.
+    fn delta_on(&self, base: ObjectId) -> Option<(Form, u8)> {
+        let Some(position) = self.objects.get_index_of(&base) else {
+            return self.reader.has.contains(&base).then_some((Form::DeltaOnId(base), 1));
         };
-        match self.objects.get(&base) {
-            Some((_, Some(written))) if self.reader.takes_offset_deltas => {
-                Some(Form::DeltaOnOffset(written.offset))
-            }
-            Some((_, written)) => written.map(|_| Form::DeltaOnId(base)),
-            None => self.reader.has.contains(&base).then_some(Form::DeltaOnId(base)),
-        }
+        let is_shallow =
+            |(_, depth): &&(Written, u8)| !self.reader.is_lasting || *depth < limits::WRITTEN_DELTA_DEPTH;
+        let (written, depth) = self.written.get(position).filter(is_shallow)?;
+        let form = if self.reader.takes_offset_deltas {
+            Form::DeltaOnOffset(written.offset)
+        } else {
+            Form::DeltaOnId(base)
+        };
+        Some((form, depth.saturating_add(1)))
     }
 }

@@ -1,11 +1,14 @@
 use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, MutexGuard, RwLock};
 
+use super::holds::Holds;
 use super::layers::Layers;
-use super::{Folder, ObjectCache};
+use super::{Folder, Hold, LargeFiles, ObjectCache, Question, Served};
+use crate::reach::Reached;
 use crate::{Kind, Object, ObjectId, Objects, RefName, Result};
 
 pub type Refs = BTreeMap<RefName, ObjectId>;
@@ -20,7 +23,27 @@ pub(super) struct Shared {
     pub layers: RwLock<Arc<Layers>>,
     pub refs: RwLock<Refs>,
     pub pack_folder: Folder,
+    pub large_files: LargeFiles,
     pub cache: ObjectCache,
+    /// Its number in that cache.
+    pub number: u64,
+    pub holds: Mutex<Holds>,
+    /// Whether a repack has failed while replacing the snapshot.
+    pub is_in_doubt: AtomicBool,
+    pub reached: Mutex<Reached>,
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.cache.served.forget(self.number);
+    }
+}
+
+/// What a repository's packs take up.
+#[derive(Debug, Clone, Copy)]
+pub struct Usage {
+    pub packs: usize,
+    pub bytes: u64,
 }
 
 impl Repository {
@@ -33,6 +56,28 @@ impl Repository {
         let refs = self.0.refs.read();
         let found = prefixes.iter().flat_map(|prefix| refs_under(&refs, prefix.as_ref()));
         found.map(|(name, id)| (name.clone(), *id)).collect()
+    }
+
+    /// Keeps `ids` from being collected. One that is found here afterwards stays, with all that it reaches.
+    pub fn hold(&self, ids: &[ObjectId]) -> Hold {
+        self.0.holds.lock().add(ids)
+    }
+
+    pub fn large_files(&self) -> &LargeFiles {
+        &self.0.large_files
+    }
+
+    pub fn usage(&self) -> Usage {
+        let packs = &self.layers().packs;
+        Usage { packs: packs.len(), bytes: packs.iter().map(|pack| pack.len() as u64).sum() }
+    }
+
+    pub(crate) fn reached(&self) -> MutexGuard<'_, Reached> {
+        self.0.reached.lock()
+    }
+
+    pub(crate) fn served_like(&self, question: &Question) -> Vec<Arc<Served>> {
+        self.0.cache.served.like(self.0.number, question)
     }
 
     pub(crate) fn layers(&self) -> Arc<Layers> {

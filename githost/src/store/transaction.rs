@@ -18,6 +18,10 @@ impl<'a> Transaction<'a> {
         Self { repository, objects: Overlay::new(repository), refs: BTreeMap::new(), events: Vec::new() }
     }
 
+    pub fn repository(&self) -> &Repository {
+        self.repository
+    }
+
     pub fn target_of(&self, name: &str) -> Option<ObjectId> {
         self.refs.get(name).copied().unwrap_or_else(|| self.repository.0.refs.read().get(name).copied())
     }

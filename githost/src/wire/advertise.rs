@@ -5,6 +5,7 @@ use super::{AGENT, Direction, Session, Version};
 use crate::{ObjectId, Objects, RefName, Result};
 
 const FETCH_V0: &str = "multi_ack multi_ack_detailed no-done thin-pack side-band-64k ofs-delta no-progress \
+                        shallow deepen-since deepen-not deepen-relative filter \
                         include-tag allow-tip-sha1-in-want allow-reachable-sha1-in-want object-format=sha1";
 const PUSH: &str = "report-status report-status-v2 delete-refs side-band-64k quiet atomic ofs-delta push-options \
                     object-format=sha1";
@@ -17,7 +18,11 @@ pub fn advertise(
 ) -> Result<()> {
     match (direction, version) {
         (Direction::Fetch, Version::V2) => {
-            out.line("version 2").line(AGENT).line("ls-refs=unborn").line("fetch").line("object-format=sha1");
+            out.line("version 2")
+                .line(AGENT)
+                .line("ls-refs=unborn")
+                .line("fetch=shallow filter")
+                .line("object-format=sha1");
         }
         (Direction::Fetch, Version::V0) => {
             let (head, refs) = (session.head(), session.visible_refs());

@@ -1,6 +1,6 @@
 //! What the git host asks of whatever runs it.
 
-use config::PushLimits;
+use config::Limits;
 use russh::keys::PublicKey;
 
 use crate::incoming::Strictness;
@@ -12,6 +12,12 @@ pub trait Hooks: Clone + Send + Sync + 'static {
 
     /// Whether this SSH key opens anything at all.
     fn knows_key(&self, key: &PublicKey) -> bool;
+
+    /// Where clients find the server over HTTP.
+    fn url(&self) -> &str;
+
+    /// Whether that address was configured, and so holds whichever one a client has used.
+    fn has_public_url(&self) -> bool;
 
     /// Lets a client fetch from or push to the repository called `name`.
     fn open(
@@ -32,12 +38,21 @@ pub trait Session: Send + Sync + 'static {
     /// The refs that this client may see. It gets no object that they do not reach.
     fn visible_refs(&self) -> Refs;
 
+    /// Refs that only move forward, and that every client may see.
+    fn lasting_refs(&self) -> Vec<RefName>;
+
+    /// A quick way to know that [`Self::head`] reaches `commit`. It may miss some.
+    fn is_on_head(&self, commit: ObjectId) -> bool;
+
     /// Hears that the client is being sent these objects and their history.
     fn serving(&self, wants: &[ObjectId]);
 
+    /// A token that gives this client the same access over HTTP, for a while.
+    fn lfs_token(&self) -> String;
+
     fn push_offer(&self) -> PushOffer;
 
-    fn push_rules(&self) -> (PushLimits, Strictness);
+    fn push_rules(&self) -> (Limits, Strictness);
 
     /// Whether this client may build on a stored commit that its visible refs do not reach. It must
     /// say yes quickly for those that are usual bases, since the other way to tell is a walk.

@@ -24,6 +24,7 @@ pub fn routes<H: Hooks>(hooks: H) -> Router {
     Router::new()
         .route("/git/{repository}/info/refs", get(discover::<H>))
         .route("/git/{repository}/{service}", post(converse::<H>))
+        .nest("/git/{repository}/info/lfs", super::lfs::routes())
         .with_state(hooks)
 }
 
@@ -36,7 +37,7 @@ pub fn bearer(headers: &HeaderMap) -> Credential {
 }
 
 /// A Basic password with any user name, or a Bearer token.
-fn credential(headers: &HeaderMap) -> Credential {
+pub(super) fn credential(headers: &HeaderMap) -> Credential {
     let token = || {
         let (_, value) = text(headers, "authorization")
             .split_once(' ')
@@ -105,8 +106,7 @@ async fn open<H: Hooks>(
 ) -> Result<(H::Session, Direction, Version), Denied> {
     let direction = Direction::from_service(service)
         .ok_or_else(|| Denied::NotFound("only git's smart protocol is served here".into()))?;
-    let name = repository.strip_suffix(".git").unwrap_or(repository);
-    let session = hooks.open(name, credential(headers), direction).await?;
+    let session = hooks.open(super::repository_name(repository), credential(headers), direction).await?;
     Ok((session, direction, Version::choose(direction, text(headers, "git-protocol"))))
 }
 
@@ -127,19 +127,25 @@ fn reply(direction: Direction, part: &str, body: Body) -> Response {
         .into_response()
 }
 
-fn text<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
+pub(super) fn text<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
     headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+impl Denied {
+    pub(super) fn status(&self) -> StatusCode {
+        match self {
+            Self::Unauthenticated(_) => StatusCode::UNAUTHORIZED,
+            Self::Forbidden(_) => StatusCode::FORBIDDEN,
+            Self::NotFound(_) => StatusCode::NOT_FOUND,
+            Self::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
+        }
+    }
 }
 
 /// Git shows its user a plain-text body, and sends a token only after a Basic challenge.
 impl IntoResponse for Denied {
     fn into_response(self) -> Response {
-        let status = match self {
-            Self::Unauthenticated(_) => StatusCode::UNAUTHORIZED,
-            Self::Forbidden(_) => StatusCode::FORBIDDEN,
-            Self::NotFound(_) => StatusCode::NOT_FOUND,
-            Self::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
-        };
+        let status = self.status();
         let challenge = (status == StatusCode::UNAUTHORIZED)
             .then_some([(header::WWW_AUTHENTICATE, "Basic realm=\"FireTrident\"")]);
         (status, challenge, format!("ft: {}\n", self.message())).into_response()

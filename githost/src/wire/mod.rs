@@ -4,6 +4,7 @@ mod advertise;
 mod fetch;
 mod hooks;
 pub mod http;
+mod lfs;
 pub mod pkt;
 mod push;
 pub mod ssh;
@@ -65,6 +66,12 @@ pub async fn offload<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stati
         // The runtime is shutting down, and drops this task next.
         Err(Err(_)) => std::future::pending().await,
     }
+}
+
+/// The name in a path such as `'/demo.git'`.
+fn repository_name(path: &str) -> &str {
+    let path = path.trim_matches('\'').trim_matches('/');
+    path.strip_suffix(".git").unwrap_or(path)
 }
 
 fn unexpected(line: &str) -> Error {

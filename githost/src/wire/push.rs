@@ -2,9 +2,9 @@
 
 use super::pkt::{Band, Packets};
 use super::stream::cut_short;
-use super::visibility::first_unreachable;
+use super::visibility::hidden;
 use super::{Conversation, Push, PushReport, RefResult, RefUpdate, Session, offload, parse_id, unexpected};
-use crate::incoming::Receiver;
+use crate::incoming::{Borrowed, Receiver};
 use crate::{Additions, Error, RefName, Result};
 
 struct Request {
@@ -99,11 +99,18 @@ impl<S: Session> Conversation<S> {
     }
 
     async fn receive_objects(&mut self, request: &Request) -> Result<Additions> {
+        let (limits, strictness) = self.session.push_rules();
+        if request.updates.len() > limits.max_refs_per_push {
+            self.input.drain().await;
+            let limit = limits.max_refs_per_push;
+            return Err(Error::invalid(format!(
+                "a push moves at most {limit} refs (limits.max_refs_per_push); push fewer at a time"
+            )));
+        }
         let tips: Vec<_> = request.updates.iter().filter_map(|update| update.new).collect();
         if tips.is_empty() {
             return Ok(Additions::default());
         }
-        let (limits, strictness) = self.session.push_rules();
         let mut receiver = Receiver::new(self.session.repository().clone(), limits);
         if let Err(error) =
             self.input.feed(|bytes| Ok((receiver.feed(bytes)?, !receiver.is_complete()))).await
@@ -113,10 +120,16 @@ impl<S: Session> Conversation<S> {
         }
         let session = self.session.clone();
         let check = move || {
-            let may_use = |commit| {
-                Ok(session.vouches_for(commit) || first_unreachable(&*session, &[commit])?.is_none())
-            };
-            receiver.finish(&tips, strictness, &may_use)
+            receiver.finish(&tips, strictness, |Borrowed { commits, others }| {
+                let (vouched, doubted): (Vec<_>, Vec<_>) =
+                    commits.iter().partition(|id| session.vouches_for(**id));
+                if doubted.is_empty() && others.is_empty() {
+                    return Ok(None);
+                }
+                Ok(hidden(&*session, doubted.into_iter().chain(others.iter().copied()), &vouched)?
+                    .first()
+                    .copied())
+            })
         };
         self.output.keeping_alive(offload(check)).await?
     }

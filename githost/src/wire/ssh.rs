@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::serve::Listener;
 use config::limits;
 use futures_util::stream;
 use russh::keys::{PrivateKey, PublicKey};
 use russh::server::{self, Auth, ChannelOpenHandle, Msg, PublicKeyOffer, VerifiedPublicKey};
 use russh::{Channel, ChannelId, ChannelMsg, ChannelReadHalf, ChannelWriteHalf, MethodKind};
 use tokio::io::DuplexStream;
-use tokio::net::TcpListener;
+
 use tokio::sync::mpsc;
 
 use super::advertise::advertise;
@@ -28,25 +29,23 @@ pub trait Commands: Clone + Send + Sync + 'static {
     ) -> impl Future<Output = Result<(), String>> + Send;
 }
 
-/// Accepts connections until it is dropped.
-pub async fn serve(listener: TcpListener, host_key: PrivateKey, hooks: impl Hooks, commands: impl Commands) {
+/// Accepts connections until it is dropped. The listener is to close those that fall idle.
+pub async fn serve(
+    mut listener: impl Listener,
+    host_key: PrivateKey,
+    hooks: impl Hooks,
+    commands: impl Commands,
+) {
     let mut config = server::Config::default();
     config.keys = vec![host_key];
     config.methods = [MethodKind::PublicKey].as_slice().into();
     // Only keys are accepted, and those cannot be guessed, so a delay would protect nothing.
     config.auth_rejection_time = Duration::ZERO;
     config.auth_rejection_time_initial = Some(Duration::ZERO);
-    config.inactivity_timeout = Some(limits::CLIENT_IDLE);
+    config.inactivity_timeout = None;
     let config = Arc::new(config);
     loop {
-        let socket = match listener.accept().await {
-            Ok((socket, _)) => socket,
-            Err(error) => {
-                tracing::warn!("cannot accept an SSH connection: {error}");
-                tokio::time::sleep(limits::REOPEN_PAUSE).await;
-                continue;
-            }
-        };
+        let (socket, _) = listener.accept().await;
         let config = config.clone();
         let connection = Connection {
             hooks: hooks.clone(),
@@ -54,10 +53,7 @@ pub async fn serve(listener: TcpListener, host_key: PrivateKey, hooks: impl Hook
             credential: Credential::None,
             opened: HashMap::new(),
         };
-        tokio::spawn(async move {
-            socket.set_nodelay(true)?;
-            server::run_stream(config, socket, connection).await?.await
-        });
+        tokio::spawn(async move { server::run_stream(config, socket, connection).await?.await });
     }
 }
 
@@ -90,6 +86,12 @@ impl<H: Hooks, C: Commands> Connection<H, C> {
             let outcome = match Direction::from_service(service) {
                 Some(direction) => {
                     converse(&hooks, credential, (direction, path), &protocol, read(reader), &writer).await
+                }
+                None if service == "git-lfs-authenticate" => {
+                    match super::lfs::authenticate(&hooks, credential, path).await {
+                        Ok(answer) => Ok(writer.data(answer.as_bytes()).await.is_ok()),
+                        Err(message) => Err(message),
+                    }
                 }
                 None => relay(&commands, credential, &command, read(reader), &writer).await,
             };
@@ -194,8 +196,7 @@ async fn converse(
     input: Input,
     writer: &ChannelWriteHalf<Msg>,
 ) -> Result<bool, String> {
-    let path = path.trim_matches('\'').trim_matches('/');
-    let name = path.strip_suffix(".git").unwrap_or(path);
+    let name = super::repository_name(path);
     let session =
         hooks.open(name, credential, direction).await.map_err(|denied| denied.message().to_owned())?;
 

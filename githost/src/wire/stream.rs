@@ -97,8 +97,7 @@ impl Input {
     }
 
     async fn fill(&mut self) -> Result<bool> {
-        let next = timeout(limits::CLIENT_IDLE, self.source.next()).await.map_err(|_| Error::Disconnected)?;
-        let Some(bytes) = next.transpose()? else { return Ok(false) };
+        let Some(bytes) = self.source.next().await.transpose()? else { return Ok(false) };
         self.buffer.extend_from_slice(&bytes);
         Ok(true)
     }
@@ -126,7 +125,7 @@ impl Output {
     }
 
     pub async fn send(&self, bytes: Vec<u8>) -> Result<()> {
-        self.sender.send_timeout(bytes.into(), limits::CLIENT_IDLE).await.map_err(|_| Error::Disconnected)
+        self.sender.send(bytes.into()).await.map_err(|_| Error::Disconnected)
     }
 
     /// Sends `data` on the data band, or bare to a client without side bands.

@@ -1,29 +1,47 @@
+//! Nobody gets an object that the refs they may see do not reach.
+
 use super::Session;
+use crate::reach::{Filter, select};
 use crate::{IdSet, Kind, ObjectId, Objects, Result, history};
 
-/// One of `ids` that is neither where a ref that the client can see points, nor a commit in its history.
-pub fn first_unreachable(session: &impl Session, ids: &[ObjectId]) -> Result<Option<ObjectId>> {
-    let repository = session.repository();
-    let tips: IdSet = session.visible_refs().into_values().collect();
-    let mut unlisted: IdSet = ids.iter().copied().filter(|id| !tips.contains(id)).collect();
-    if unlisted.is_empty() {
-        return Ok(None);
+/// Those of `ids` that neither the client's refs nor the commits `further` reach.
+pub fn hidden(
+    session: &impl Session,
+    ids: impl IntoIterator<Item = ObjectId>,
+    further: &[ObjectId],
+) -> Result<IdSet> {
+    let (refs, repository) = (session.visible_refs(), session.repository());
+    let objects = &*repository.layers();
+    let tips: IdSet = refs.values().chain(further).copied().collect();
+    let (mut absent, mut commits, mut others) = (IdSet::default(), IdSet::default(), IdSet::default());
+    for id in ids.into_iter().filter(|id| !tips.contains(id)) {
+        match objects.kind_of(id)? {
+            None => absent.insert(id),
+            Some(Kind::Commit) => (refs.is_empty() || !session.is_on_head(id)) && commits.insert(id),
+            Some(_) => others.insert(id),
+        };
     }
+
     // Over HTTP a ref may have moved on since it was listed, so this is an everyday case.
-    let mut commits = Vec::new();
-    for tip in tips {
-        let (_, target) = repository.peel(tip)?;
-        unlisted.swap_remove(&target);
-        commits.extend((repository.kind_of(target)? == Some(Kind::Commit)).then_some(target));
+    if !commits.is_empty() {
+        history::reaches(objects, &history::commits_among(objects, tips.iter().copied())?, 0, |id| {
+            commits.swap_remove(&id);
+            commits.is_empty()
+        })?;
     }
-    for id in &unlisted {
-        if repository.kind_of(*id)? != Some(Kind::Commit) {
-            return Ok(Some(*id));
+
+    let mut walked = Vec::new();
+    for (name, tip) in session.lasting_refs().iter().filter_map(|name| refs.get_key_value(name)) {
+        if !others.is_empty() {
+            let mut reached = repository.reached();
+            reached.advance(objects, name, *tip)?;
+            others.retain(|id| !reached.contains(*id));
+            walked.push(*tip);
         }
     }
-    history::reaches(repository, &commits, 0, |id| {
-        unlisted.swap_remove(&id);
-        unlisted.is_empty()
-    })?;
-    Ok(unlisted.first().copied())
+    if !others.is_empty() {
+        let rest = select(objects, &Vec::from_iter(tips), &walked, Filter::default())?;
+        others.retain(|id| !rest.objects.contains_key(id));
+    }
+    Ok(absent.into_iter().chain(commits).chain(others).collect())
 }

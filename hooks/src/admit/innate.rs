@@ -2,7 +2,8 @@
 
 use bstr::ByteSlice;
 use colony::{Code, Patch, Reason, text::listed};
-use githost::{Commit, Objects, Result, tree};
+use githost::store::Pointer;
+use githost::{Commit, Objects, RepoPath, Result, tree};
 use gix_attributes::State;
 
 use crate::attributes::attribute;
@@ -49,6 +50,24 @@ pub fn check(objects: &dyn Objects, patch: &Patch, commits: &[Commit]) -> Result
             "Finish the merge. If a file must show markers, first give it another conflict-marker-size in .gitattributes.",
         )
     }))
+}
+
+/// The pointers that `patch` writes where `.gitattributes` has git-lfs replace them.
+pub fn large_files(objects: &dyn Objects, patch: &Patch) -> Result<Vec<(RepoPath, Pointer)>> {
+    let mut found = Vec::new();
+    for write in &patch.writes {
+        if let Some(after) = write.after.filter(|after| after.is_file())
+            && objects.size_of(after.id)? < Pointer::MAX_BYTES
+            && let Some(pointer) = Pointer::parse(&objects.blob(after.id)?)
+        {
+            let head = objects.commit(patch.head.1)?.tree;
+            let filter = attribute(objects, |path| tree::lookup(objects, head, path), &write.path, "filter")?;
+            if matches!(filter, State::Value(name) if name.as_ref().as_bstr() == "lfs") {
+                found.push((write.path.clone(), pointer));
+            }
+        }
+    }
+    Ok(found)
 }
 
 /// How many times the three markers of a conflict stand in their order.

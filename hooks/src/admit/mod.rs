@@ -10,6 +10,8 @@ mod remerge;
 use base::Base;
 use colony::{AgentName, Code, Dated, Patch, Reason, Submission, Verdict};
 use config::limits;
+use githost::RepoPath;
+use githost::store::Pointer;
 use githost::tree::{self, Finder};
 use githost::{Commit, Error, ObjectId, Objects, Overlay, RefName, Result};
 use notes::{Known, Read};
@@ -25,6 +27,8 @@ pub struct Admission {
     pub options: Options,
     /// Set if it goes straight back.
     pub fault: Option<Reason>,
+    /// The Git LFS objects that must be stored before it is proposed.
+    pub large_files: Vec<(RepoPath, Pointer)>,
 }
 
 /// `Err` means that the head is no proposal at all. Writes to `objects` the base, if that needs merging.
@@ -64,7 +68,8 @@ pub fn admit(
         call: None,
         patch,
     };
-    Ok(Admission { submission, options, fault })
+    let large_files = innate::large_files(objects, &submission.patch)?;
+    Ok(Admission { submission, options, fault, large_files })
 }
 
 /// The patch of an admitted head worked out again, if some of its commits have since landed or been rejected.

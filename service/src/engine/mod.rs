@@ -6,6 +6,7 @@
 mod cycle;
 mod landing;
 mod push;
+mod upkeep;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -14,12 +15,13 @@ use bytes::Bytes;
 use colony::{Colony, Record};
 use config::Committer;
 pub use cycle::Cycle;
-use githost::store::{Folder, ObjectCache, Repository, Store, Transaction};
+use githost::store::{Folder, ObjectCache, Repack, Repository, Stillness, Store, Transaction};
 use githost::{Error, Result};
 use hooks::lanes::Lanes;
 use jiff::Timestamp;
 use notes::Signer;
 pub use push::{Action, Applied, Prepared};
+pub use upkeep::{Listener, Upkeep};
 
 use crate::Index;
 
@@ -127,17 +129,36 @@ impl Engine {
             .wants_checkpoint(bytes.max(2 * self.state_bytes.load(Ordering::Relaxed)).saturating_mul(times))
     }
 
+    pub fn stillness(&self) -> Stillness {
+        self.store.stillness()
+    }
+
+    /// Gives a checkpoint something to cut off.
+    fn write_blank_frame(&mut self) -> Result<()> {
+        let repository = self.store.repository().clone();
+        let mut transaction = Transaction::new(&repository);
+        transaction.events.push(b'\n');
+        self.store.commit(transaction)?.publish();
+        self.index.store(Some(self.store.sequence()))
+    }
+
     /// Cuts a checkpoint, and returns the work of writing it, which may run beside later cycles.
-    /// It must have succeeded before the next is cut.
-    pub fn start_checkpoint(&mut self) -> Result<impl FnOnce() -> Result<()> + Send + use<>> {
+    /// It must have succeeded before the next is cut. With `repacks` that work leads to more.
+    pub fn start_checkpoint(
+        &mut self,
+        repacks: bool,
+    ) -> Result<impl FnOnce() -> Result<Option<Repack>> + Send + use<>> {
+        // Pinned bases are on trunk. A merged base is on no ref.
+        let patches = self.colony.undecided().map(|open| &open.proposal.patch);
+        let roots = repacks.then(|| patches.flat_map(|patch| [patch.head.1, patch.base_tree]).collect());
         let (checkpoint, colony, index) =
-            (self.store.start_checkpoint()?, self.colony.durable(), self.index.clone());
+            (self.store.start_checkpoint(roots)?, self.colony.durable(), self.index.clone());
         let state_bytes = self.state_bytes.clone();
         Ok(move || {
             let state = serde_json::to_vec(&colony).expect("a colony always encodes");
             state_bytes.store(state.len() as u64, Ordering::Relaxed);
-            checkpoint.run(&state, &colony.trunk_ref)?;
-            index.flush()
+            let repack = checkpoint.run(&state, &colony.trunk_ref)?;
+            index.flush().map(|()| repack)
         })
     }
 }

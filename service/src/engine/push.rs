@@ -92,14 +92,26 @@ impl Cycle<'_> {
     fn apply(
         &mut self,
         caller: &Caller,
-        action: Action,
+        mut action: Action,
         objects: &mut Option<Additions>,
     ) -> Result<Applied, Problem> {
-        if let Action::Propose(admission) = &action {
+        if let Action::Propose(admission) = &mut action {
+            for (path, pointer) in &admission.large_files {
+                if !self.transaction.repository().large_files().has(*pointer)? {
+                    return Err(Problem::validation(format!(
+                        "{path} points at a large file that the server does not have"
+                    ))
+                    .then(format!(
+                        "run `git lfs push --object-id origin {}`, and propose again",
+                        pointer.oid
+                    )));
+                }
+            }
             if let Some(repeated) = self.repeat(admission)? {
                 return Ok(repeated);
             }
-            let intent = admission.submission.intent;
+            let intent = self.colony.intent_of(&admission.submission)?;
+            admission.submission.intent = intent;
             self.colony.check_proposal(&caller.name, intent, &self.past(intent)?)?;
         }
         let is_stored = match &action {

@@ -6,13 +6,15 @@ mod route;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use colony::{Caller, IntentId, Problem, ProblemKind, Right};
-use config::{PushLimits, limits};
+use config::{Limits, limits};
 use githost::incoming::Strictness;
 use githost::store::{Refs, Repository};
 use githost::wire::{self, Credential, Denied, Direction, Push, PushOffer, PushReport};
 use githost::{IdSet, ObjectId, RefName};
+use jiff::Timestamp;
 pub use route::check_trunk_name;
 use ssh_key::PublicKey;
 
@@ -37,11 +39,26 @@ pub struct Session {
 #[derive(Default)]
 pub struct ServedTips(VecDeque<ObjectId>);
 
+/// How often git has been served since the colony was loaded.
+#[derive(Default)]
+pub struct Counts {
+    pub fetches: AtomicU64,
+    pub pushes: AtomicU64,
+}
+
 impl wire::Hooks for Service {
     type Session = Session;
 
     fn knows_key(&self, key: &PublicKey) -> bool {
         !self.0.directory.grants_of(&fingerprint(key)).is_empty()
+    }
+
+    fn url(&self) -> &str {
+        Service::url(self)
+    }
+
+    fn has_public_url(&self) -> bool {
+        self.0.settings.public_url.is_some()
     }
 
     async fn open(
@@ -55,6 +72,12 @@ impl wire::Hooks for Service {
                 Credential::Token(token) if let Some(lessee) = Passes::claimed_lessee(token) => {
                     self.enter_leased(name, token, &lessee)?
                 }
+                Credential::Token(token)
+                    if let Some(issuer) = self.0.keys.passes.proxied(token, name, Timestamp::now()) =>
+                {
+                    self.enter_as(name, issuer, &credential)?
+                }
+                Credential::None if direction == Direction::Fetch => self.enter_publicly(name).await?,
                 _ => self.enter(name, &credential)?,
             };
             let intent = match access.lease {
@@ -104,7 +127,21 @@ impl wire::Session for Session {
         if self.access.confirm().is_ok() { self.repository().refs_under(&prefixes) } else { Refs::new() }
     }
 
+    fn lasting_refs(&self) -> Vec<RefName> {
+        vec![self.head(), notes::notes_ref()]
+    }
+
+    fn is_on_head(&self, commit: ObjectId) -> bool {
+        self.runner.is_on_trunk(commit)
+    }
+
+    fn lfs_token(&self) -> String {
+        let Access { service, colony, issuer, .. } = &self.access;
+        service.0.keys.passes.proxy_token(colony, issuer, Timestamp::now() + limits::LFS_TOKEN)
+    }
+
     fn serving(&self, wants: &[ObjectId]) {
+        self.runner.counts.fetches.fetch_add(1, Ordering::Relaxed);
         let served = &mut self.runner.served.lock().0;
         // One of a fetch's first wants is trunk's tip, as it was when the client listed the refs.
         for want in wants.iter().take(2) {
@@ -131,7 +168,7 @@ impl wire::Session for Session {
         PushOffer { refs, haves: haves.into_iter().collect() }
     }
 
-    fn push_rules(&self) -> (PushLimits, Strictness) {
+    fn push_rules(&self) -> (Limits, Strictness) {
         let is_import =
             self.access.caller.role.has(Right::Manage) && self.repository().target_of(&self.head()).is_none();
         (
@@ -148,6 +185,7 @@ impl wire::Session for Session {
     }
 
     async fn push(&self, push: Push) -> PushReport {
+        self.runner.counts.pushes.fetch_add(1, Ordering::Relaxed);
         let updates = push.updates.clone();
         report::report(&self.access.colony, &self.runner, &updates, push::receive(self, push).await)
     }

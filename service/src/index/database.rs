@@ -56,7 +56,7 @@ impl Indexes {
             return Ok(());
         };
         database.flush()?;
-        sync_tree(&database.path).map_err(|source| Error::Disk {
+        crate::backup::sync_tree(&database.path).map_err(|source| Error::Disk {
             action: "sync",
             path: database.path.clone(),
             source,
@@ -127,13 +127,6 @@ impl Database {
             failure(&self.path, cause)
         })
     }
-}
-
-fn sync_tree(path: &Path) -> io::Result<()> {
-    if path.is_dir() {
-        std::fs::read_dir(path)?.try_for_each(|entry| sync_tree(&entry?.path()))?;
-    }
-    std::fs::File::open(path)?.sync_all()
 }
 
 fn failure(path: &Path, cause: sled::Error) -> Error {

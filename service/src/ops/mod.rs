@@ -1,8 +1,10 @@
 //! What callers can do. Each operation checks its own right, so a door only translates.
 
+mod colonies;
 mod credentials;
 mod intents;
 mod lineage;
+mod metrics;
 mod policy;
 mod review;
 mod server;
@@ -10,6 +12,7 @@ mod status;
 
 use std::sync::Arc;
 
+pub use colonies::Packed;
 use colony::{AgentName, Caller, ColonyName, Problem, ProblemKind, Right, Role};
 pub use credentials::{CredentialKind, Credentials, NewKey, NewToken};
 use githost::wire::{Credential, offload};
@@ -47,6 +50,24 @@ impl Service {
             Credential::Key(key) => fingerprint(key),
             Credential::Token(token) => digest(token),
         };
+        self.enter_as(colony, issuer, credential)
+    }
+
+    /// Lets anyone read a public colony. One that is private looks like one that does not exist.
+    pub(crate) async fn enter_publicly(&self, colony: &str) -> Result<Access, Problem> {
+        let (colony, caller) = (colony.parse()?, Caller { name: AgentName::anonymous(), role: Role::Reader });
+        let access = Access { service: self.clone(), colony, caller, issuer: String::new(), lease: None };
+        let is_public = access.readable().await.is_ok_and(|runner| runner.front().is_public);
+        if is_public { Ok(access) } else { Err(unknown(&Credential::None)) }
+    }
+
+    /// Lets in the token or key whose digest or fingerprint is `issuer`.
+    pub(crate) fn enter_as(
+        &self,
+        colony: &str,
+        issuer: String,
+        credential: &Credential,
+    ) -> Result<Access, Problem> {
         let access = |colony, caller| Access {
             service: self.clone(),
             colony,
@@ -119,6 +140,11 @@ fn unknown(credential: &Credential) -> Problem {
 impl Access {
     /// Checks that the credential which opened this still does, for work that has taken a while.
     pub(crate) fn confirm(&self) -> Result<(), Problem> {
+        if self.issuer.is_empty()
+            && self.service.0.colonies.loaded(&self.colony).is_some_and(|runner| runner.front().is_public)
+        {
+            return Ok(());
+        }
         let grants = self.service.0.directory.grants_of(&self.issuer);
         let is_granted = |grant: &Grant| {
             let is_own = grant.caller == self.caller;

@@ -90,7 +90,7 @@ impl Service {
         access.status().await
     }
 
-    pub(super) fn require_admin(&self, credential: &Credential) -> Result<(), Problem> {
+    pub(crate) fn require_admin(&self, credential: &Credential) -> Result<(), Problem> {
         match self.identify(credential)?.colony {
             None => Ok(()),
             Some(_) => {

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use budget::Budgets;
 use colony::{AgentName, Problem, ProblemKind};
 use config::{AgentPolicy, Settings, limits};
-use githost::store::Repository;
+use githost::store::{Repository, Stillness};
 use githost::{ObjectId, Objects, RefName, Result};
 use hooks::History;
 use jiff::Timestamp;
@@ -19,8 +19,8 @@ use tokio::sync::{broadcast, mpsc, oneshot};
 pub use watchers::{Awaited, Watchers};
 
 use crate::Index;
-use crate::engine::{Cycle, Engine, Stamp};
-use crate::git::ServedTips;
+use crate::engine::{Cycle, Engine, Listener, Stamp, Upkeep};
+use crate::git::{Counts, ServedTips};
 use crate::keys::Keys;
 use crate::ops::Activity;
 
@@ -30,7 +30,14 @@ type Reply = Box<dyn FnOnce()>;
 
 enum Request {
     Run(Job),
+    Chore(Chore),
     Stop,
+}
+
+/// Work between two cycles.
+enum Chore {
+    Settle(oneshot::Sender<Stillness>),
+    Repack(Listener),
 }
 
 /// A loaded colony. Its repository can still be read after its loop has ended.
@@ -38,6 +45,7 @@ pub struct Runner {
     pub repository: Repository,
     pub index: Index,
     pub served: Mutex<ServedTips>,
+    pub counts: Counts,
     budgets: Mutex<Budgets>,
     requests: mpsc::Sender<Request>,
     shared: Arc<Shared>,
@@ -54,6 +62,8 @@ struct Shared {
 /// What is known of a colony without a turn in its loop.
 pub struct Front {
     agents: AgentPolicy,
+    pub is_public: bool,
+    pub tally: colony::Tally,
     pub trunk_ref: RefName,
     pub milestones: Vec<ObjectId>,
 }
@@ -72,7 +82,7 @@ impl Runner {
             engine,
             inbox,
             watchers: Watchers::new(feed),
-            checkpoint: None,
+            upkeep: Upkeep::new(settings.storage),
             runtime: tokio::runtime::Handle::current(),
             shared: shared.clone(),
             settings: settings.clone(),
@@ -89,6 +99,7 @@ impl Runner {
             repository,
             index,
             served: Mutex::default(),
+            counts: Counts::default(),
             budgets: Mutex::default(),
             requests,
             shared,
@@ -106,12 +117,28 @@ impl Runner {
             let result = job(cycle, watchers);
             Box::new(|| drop(sender.send(result)))
         });
-        if let Err(mpsc::error::TrySendError::Full(_)) = self.requests.try_send(Request::Run(job)) {
+        self.ask(Request::Run(job), receiver).await?
+    }
+
+    /// Takes a checkpoint, so that the colony's files hold all that has been acknowledged.
+    pub async fn settle(&self) -> Result<Stillness, Problem> {
+        let (sender, receiver) = oneshot::channel();
+        self.ask(Request::Chore(Chore::Settle(sender)), receiver).await
+    }
+
+    pub async fn repack(&self) -> Result<(), Problem> {
+        let (sender, receiver) = oneshot::channel();
+        let listener = Box::new(|outcome| drop(sender.send(outcome)));
+        Ok(self.ask(Request::Chore(Chore::Repack(listener)), receiver).await??)
+    }
+
+    async fn ask<T>(&self, request: Request, receiver: oneshot::Receiver<T>) -> Result<T, Problem> {
+        if let Err(mpsc::error::TrySendError::Full(_)) = self.requests.try_send(request) {
             let message = format!("the colony has {} requests queued", limits::QUEUED_REQUESTS);
             return Err(Problem::new(ProblemKind::Unavailable, message).retry_in(Duration::from_millis(500)));
         }
         match receiver.await {
-            Ok(result) => result,
+            Ok(answer) => Ok(answer),
             Err(_) => Err(self.why_stopped().await),
         }
     }
@@ -148,6 +175,10 @@ impl Runner {
         self.shared.feed.upgrade().map(|feed| feed.subscribe()).ok_or_else(stopped)
     }
 
+    pub fn queued(&self) -> usize {
+        self.requests.max_capacity() - self.requests.capacity()
+    }
+
     pub fn is_running(&self) -> bool {
         !self.requests.is_closed() && !self.index.has_failed()
     }
@@ -170,15 +201,23 @@ impl Front {
     fn of(engine: &Engine) -> Arc<Self> {
         let colony = engine.colony();
         let milestones = colony.trunk.iter().flat_map(|trunk| trunk.milestones()).collect();
-        Arc::new(Self { agents: colony.policy.agents, trunk_ref: colony.trunk_ref.clone(), milestones })
+        Arc::new(Self {
+            agents: colony.policy.agents,
+            is_public: colony.policy.access.public,
+            tally: colony.tally,
+            trunk_ref: colony.trunk_ref.clone(),
+            milestones,
+        })
     }
 }
 
 struct Loop {
+    /// First, so that its threads have ended before anything else is dropped.
+    upkeep: Upkeep,
     engine: Engine,
     inbox: mpsc::Receiver<Request>,
     watchers: Watchers,
-    checkpoint: Option<JoinHandle<Result<()>>>,
+
     /// For its timer, which runs only while there are leases.
     runtime: tokio::runtime::Handle,
     shared: Arc<Shared>,
@@ -188,19 +227,24 @@ struct Loop {
 
 impl Loop {
     fn run(&mut self) -> Result<()> {
-        while let Some(jobs) = self.next_jobs() {
+        while let Some((jobs, chores)) = self.next_work() {
             self.cycle(jobs)?;
-            self.tend_checkpoint()?;
+            for chore in chores {
+                match chore {
+                    Chore::Repack(listener) => self.upkeep.repack(&mut self.engine, listener)?,
+                    Chore::Settle(settled) => {
+                        self.upkeep.settle(&mut self.engine)?;
+                        let _ = settled.send(self.engine.stillness());
+                    }
+                }
+            }
+            self.upkeep.tend(&mut self.engine)?;
         }
-        self.finish_checkpoint()?;
-        if self.engine.wants_checkpoint(0, 0) {
-            self.engine.start_checkpoint()?()?;
-        }
-        Ok(())
+        self.upkeep.settle(&mut self.engine)
     }
 
     /// What has queued, after sleeping until there is something to do. `None` once told to stop.
-    fn next_jobs(&mut self) -> Option<Vec<Job>> {
+    fn next_work(&mut self) -> Option<(Vec<Job>, Vec<Chore>)> {
         let (mut requests, now) = (Vec::new(), now());
         let deadline =
             if self.engine.has_work() { Some(now) } else { self.engine.colony().next_deadline(now) };
@@ -215,10 +259,15 @@ impl Loop {
         if received == Some(0) {
             return None;
         }
-        requests
-            .into_iter()
-            .map(|request| if let Request::Run(job) = request { Some(job) } else { None })
-            .collect()
+        let (mut jobs, mut chores) = (Vec::new(), Vec::new());
+        for request in requests {
+            match request {
+                Request::Run(job) => jobs.push(job),
+                Request::Chore(chore) => chores.push(chore),
+                Request::Stop => return None,
+            }
+        }
+        Some((jobs, chores))
     }
 
     fn cycle(&mut self, jobs: Vec<Job>) -> Result<()> {
@@ -233,34 +282,6 @@ impl Loop {
         self.watchers.tell(self.engine.colony(), &records);
         replies.into_iter().for_each(|reply| reply());
         Ok(())
-    }
-
-    fn tend_checkpoint(&mut self) -> Result<()> {
-        let bytes = self.settings.storage.checkpoint_bytes;
-        // Landings wait for a checkpoint only when it has fallen so far behind that memory would grow.
-        if self.checkpoint.as_ref().is_some_and(JoinHandle::is_finished)
-            || self.engine.wants_checkpoint(bytes, 3)
-        {
-            self.finish_checkpoint()?;
-        }
-        if self.checkpoint.is_none() && self.engine.wants_checkpoint(bytes, 1) {
-            self.checkpoint = Some(thread::spawn(self.engine.start_checkpoint()?));
-        }
-        Ok(())
-    }
-
-    fn finish_checkpoint(&mut self) -> Result<()> {
-        let joined = self.checkpoint.take().map_or(Ok(Ok(())), JoinHandle::join);
-        joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    }
-}
-
-/// However the loop ends, nothing of it may still be writing when the colony is opened again.
-impl Drop for Loop {
-    fn drop(&mut self) {
-        if let Some(Ok(Err(error))) = self.checkpoint.take().map(JoinHandle::join) {
-            tracing::error!("{error}");
-        }
     }
 }
 

@@ -24,7 +24,7 @@ impl Operation for Checkout {
     async fn call(self, agent: &mut Agent) -> Result<CheckedOut, Problem> {
         let checked_out = agent.turn(|cycle, _, caller| {
             let base = cycle.colony().tip()?;
-            cycle.record(Event::Pinned { agent: caller.name.clone(), base })?;
+            cycle.record(Event::Pinned { agent: caller.name.clone(), base, is_checkout: true })?;
             Ok(CheckedOut { base: base.commit })
         });
         checked_out.await

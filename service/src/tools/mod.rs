@@ -11,6 +11,7 @@ mod inbox;
 mod join;
 mod list;
 mod propose;
+mod public;
 mod read;
 mod release;
 mod search;

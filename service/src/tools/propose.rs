@@ -154,6 +154,7 @@ async fn admit_head(agent: &Agent, head: ObjectId, options: Options) -> Result<S
     let (runner, name) = (agent.runner.clone(), agent.access.caller.name.clone());
     offload(move || {
         let mut objects = Overlay::new(&runner.repository);
+        objects.keep(runner.repository.hold(&[head]));
         let admission =
             admit(&mut objects, &runner.index, &name, workspace_of(&runner, &name, head)?, head, options)?;
         Ok(Source::Head(Box::new(admission), objects.into_additions()))

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::{Agent, Operation};
 use crate::engine::Cycle;
 
+const CUT: &str = "this one line is too long, and is cut";
+
 /// Read files at your base. Read every file that your change depends on: it lands only if they still
 /// hold. Finding a file missing counts too, and gives nulls. A long file is cut, and nextLine says
 /// where to go on.
@@ -104,6 +106,10 @@ fn read(
             continue;
         }
         let file = file(objects, path, entry, lines, room)?;
+        if file.note == Some(CUT) && !reply.files.is_empty() {
+            reply.unread.push(file.path);
+            continue;
+        }
         (room, allowance) = (
             room.saturating_sub(file.content.as_ref().map_or(0, String::len)),
             allowance.saturating_sub(size),
@@ -149,7 +155,7 @@ fn file(
             let is_too_long = content.is_empty() && number <= last;
             if is_too_long {
                 content.push_str(&line[..line.floor_char_boundary(room)]);
-                file.note = Some("this one line is too long, and is cut");
+                file.note = Some(CUT);
             }
             file.next_line = Some(number + u32::from(is_too_long));
             break;

@@ -30,7 +30,7 @@ pub struct Search {
     #[serde(default)]
     ignore_case: bool,
     /// A file, folder or glob to search in, such as src/**/*.ts.
-    path: Option<Area>,
+    path: Option<String>,
     /// The `next` of the reply before.
     cursor: Option<String>,
 }
@@ -91,7 +91,11 @@ impl Operation for Search {
             .transpose()
             .map_err(|cause| Problem::validation(format!("query: {cause}")))?;
         let from = self.cursor.as_deref().map(parse_cursor).transpose()?.unwrap_or_default();
-        let area = self.path.unwrap_or_else(|| RepoPath::default().into());
+        let areas = Area::expand(self.path.as_deref().unwrap_or("."), limits::INLINE_FILES)
+            .map_err(|problem| problem.about("path"))?;
+        if areas.len() > limits::INLINE_FILES {
+            return Err(Problem::validation("path has too many choices in braces").then("use a wider glob"));
+        }
         let base = agent.turn(|cycle, _, caller| cycle.reading_base(caller)).await?.commit;
 
         let (searches, repository) = (&agent.access.service.0.searches, agent.runner.repository.clone());
@@ -101,10 +105,8 @@ impl Operation for Search {
         };
         let _queued = searches.queued.try_acquire().map_err(|_| busy())?;
         let running = searches.running.clone().acquire_owned().await.map_err(|_| busy())?;
-        Ok(offload(move || {
-            search(&repository, base, &area, query.as_ref(), &from).inspect(|_| drop(running))
-        })
-        .await?)
+        offload(move || search(&repository, base, &areas, query.as_ref(), &from).inspect(|_| drop(running)))
+            .await
     }
 }
 
@@ -118,14 +120,18 @@ fn parse_cursor(cursor: &str) -> Result<(RepoPath, usize), Problem> {
 fn search(
     objects: &dyn Objects,
     base: ObjectId,
-    area: &Area,
+    areas: &[Area],
     query: Option<&Regex>,
     from: &(RepoPath, usize),
-) -> githost::Result<Found> {
+) -> Result<Found, Problem> {
     let mut found = Found { next: None, matches: Vec::new(), base };
-    let start = tree::lookup(objects, objects.commit(base)?.tree, area.root())?;
-    let (mut pending, mut spent, mut shown): (Vec<(RepoPath, Entry)>, _, _) =
-        (Vec::from_iter(start.map(|entry| (area.root().clone(), entry))), 0, 0);
+    let is_shared = |root: &&RepoPath| areas.iter().all(|area| area.root() == *root);
+    let root = areas.first().map(Area::root).filter(is_shared).cloned().unwrap_or_default();
+    let start = tree::lookup(objects, objects.commit(base)?.tree, &root)?.ok_or_else(|| {
+        Problem::not_found(format!("path: there is no {root} at your base"))
+            .then("call list to see what there is")
+    })?;
+    let (mut pending, mut spent, mut shown): (Vec<(RepoPath, Entry)>, _, _) = (vec![(root, start)], 0, 0);
     // Trees are walked in the order of their whole paths, which is what makes a cursor work.
     while let Some((path, entry)) = pending.pop() {
         spent += ENTRY_COST;
@@ -139,7 +145,7 @@ fn search(
             }
             continue;
         }
-        if path < from.0 || !area.covers(&path) {
+        if path < from.0 || !areas.iter().any(|area| area.covers(&path)) {
             continue;
         }
         if spent > limits::SEARCHED_BYTES {

@@ -146,7 +146,9 @@ fn lease(
 fn idle(cycle: &Cycle<'_>) -> Taken {
     let note = match cycle.colony().offered_intents() {
         0 => "No intent is open. Call take with wait, or stop.".into(),
-        open => format!("Other agents hold the files of all {open} open intents. Call take with wait."),
+        open => format!(
+            "All {open} open intents must wait: others hold their files, or a file is to be split first. Call take with wait."
+        ),
     };
     Taken { note: Some(note), ..Taken::default() }
 }

@@ -1,6 +1,6 @@
 use std::path::Path;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
+
 use std::time::Instant;
 
 use agents::synthetic::Author;
@@ -12,7 +12,7 @@ use hooks::admit::{Options, admit};
 use notes::Signer;
 use serde::Serialize;
 use service::Indexes;
-use service::engine::{Action, Cycle, Engine, Prepared, Stamp};
+use service::engine::{Action, Cycle, Engine, Prepared, Stamp, Upkeep};
 
 use super::Rate;
 use super::yardstick::fast_import_rate;
@@ -48,7 +48,7 @@ struct Bench {
     settings: Settings,
     signer: Signer,
     agents: Vec<(Caller, Author)>,
-    checkpoint: Option<JoinHandle<githost::Result<()>>>,
+    upkeep: Upkeep,
 }
 
 impl Bench {
@@ -58,7 +58,7 @@ impl Bench {
             .of(&"bench".parse()?)?;
         let engine = Engine::open(
             folder.subfolder("bench")?,
-            &ObjectCache::new(settings.storage.object_cache_bytes),
+            &ObjectCache::new(&settings.storage),
             index,
             jiff::Timestamp::now(),
         )?;
@@ -66,7 +66,13 @@ impl Bench {
         let agent =
             |number| Ok((Caller { name: format!("a{number}").parse()?, role: Role::Agent }, author.clone()));
         let agents = (0..agents).map(agent).collect::<Result<_, Problem>>()?;
-        let mut bench = Self { engine, settings, signer: Signer::new(&[1; 32]), agents, checkpoint: None };
+        let mut bench = Self {
+            upkeep: Upkeep::new(settings.storage),
+            engine,
+            settings,
+            signer: Signer::new(&[1; 32]),
+            agents,
+        };
 
         let local = PolicyChange { preset: Some(Preset::Local), ..PolicyChange::default() };
         let founded = bench.engine.colony().found(RefName::branch("main")?, &local)?;
@@ -88,10 +94,9 @@ impl Bench {
             let pushes =
                 (0..self.agents.len()).map(|number| self.next_push(number)).collect::<Result<_, _>>()?;
             self.push(pushes)?;
-            self.checkpoint_at(1)?;
+            self.upkeep.tend(&mut self.engine)?;
         }
-        self.checkpoint_at(0)?;
-        self.finish_checkpoint()?;
+        self.upkeep.settle(&mut self.engine)?;
         Ok((self.engine.colony().tally.landed - before) as f64 / started.elapsed().as_secs_f64())
     }
 
@@ -125,18 +130,5 @@ impl Bench {
         let stamp =
             Stamp { signer: &self.signer, committer: &self.settings.committer, now: jiff::Timestamp::now() };
         self.engine.cycle(stamp, work)?.0
-    }
-
-    fn checkpoint_at(&mut self, times: u64) -> Result<(), Problem> {
-        if self.engine.wants_checkpoint(self.settings.storage.checkpoint_bytes, times) {
-            self.finish_checkpoint()?;
-            self.checkpoint = Some(thread::spawn(self.engine.start_checkpoint()?));
-        }
-        Ok(())
-    }
-
-    fn finish_checkpoint(&mut self) -> Result<(), Problem> {
-        let joined = self.checkpoint.take().map_or(Ok(Ok(())), JoinHandle::join);
-        Ok(joined.map_err(|_| Problem::server("a checkpoint panicked"))??)
     }
 }

@@ -39,7 +39,7 @@ pub async fn run(
         None => (Vec::new(), vec![draft(title.unwrap_or_default(), fields, parent)]),
     };
     let added: Result<Vec<Added>, _> =
-        client.post(&colony.path("/intents"), &NewIntents { intents, lines, force }).await;
+        client.post(&colony.path("/intents"), &NewIntents { intents, lines: lines.clone(), force }).await;
     let added = added.map_err(|problem| {
         if file.is_some() {
             Problem::new(problem.kind, problem.to_string()).then("nothing was added")
@@ -48,7 +48,10 @@ pub async fn run(
         }
     })?;
 
-    let twins: Vec<_> = added.iter().filter(|one| !one.created).map(|one| one.id).collect();
+    let name = |(at, one): (usize, &Added)| {
+        lines.get(at).map_or(one.id.to_string(), |line| format!("line {line} is {}", one.id))
+    };
+    let twins: Vec<_> = added.iter().enumerate().filter(|(_, one)| !one.created).map(name).collect();
     if !twins.is_empty() {
         let (count, ids) = (counted(twins.len(), "intent"), colony::text::listed(twins));
         output.say(&format!("Left out {count} that the colony already has in these or other words: {ids}. To add all the same, use --force."));
@@ -88,7 +91,10 @@ fn read(file: &Path) -> Result<Vec<(usize, Draft)>, Problem> {
         .filter(|(_, line)| !line.trim().is_empty());
     let parse = |(number, line): (usize, &str)| {
         serde_json::from_str(line).map(|draft| (number, draft)).map_err(|cause| {
-            let cause = cause.to_string().replace(" at line 1 column", " at column");
+            let cause = cause
+                .to_string()
+                .replace(" at line 1 column", " at column")
+                .replace("expected u8", "expected a priority from 0 to 10");
             Problem::validation(format!("line {number}: {cause}"))
                 .then("write one JSON object a line; nothing was added")
         })

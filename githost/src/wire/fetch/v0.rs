@@ -1,6 +1,6 @@
 //! The original protocol, as in `gitprotocol-pack`.
 
-use super::{Negotiation, PackOptions};
+use super::{Negotiation, Request};
 use crate::wire::pkt::{Packet, Packets};
 use crate::wire::{Conversation, Session, offload, parse_id, unexpected};
 use crate::{ObjectId, Result};
@@ -24,19 +24,18 @@ struct Round {
 
 impl<S: Session> Conversation<S> {
     pub(in crate::wire) async fn serve_v0(&mut self) -> Result<()> {
-        let (mut wants, mut capabilities) = (Vec::new(), Vec::new());
+        let (mut request, mut capabilities) = (Request::default(), Vec::new());
         let lines = self.input.section().await?.unwrap_or_default();
         for line in &lines {
-            let mut words = line.strip_prefix("want ").ok_or_else(|| unexpected(line))?.split(' ');
-            wants.push(parse_id(words.next().unwrap_or_default())?);
+            let mut words = line.split(' ');
+            request.add(words.next().unwrap_or_default(), words.next().unwrap_or_default())?;
             capabilities.extend(words);
         }
-        if wants.is_empty() {
+        if request.wants.is_empty() {
             return Ok(());
         }
-        let mut options = PackOptions::default();
         for capability in &capabilities {
-            options.set(capability);
+            request.set(capability);
         }
         let acks = if capabilities.contains(&"multi_ack_detailed") {
             Acks::Detailed { no_done: capabilities.contains(&"no-done") }
@@ -47,7 +46,13 @@ impl<S: Session> Conversation<S> {
         };
 
         let session = self.session.clone();
-        let mut negotiation = offload(move || Negotiation::new(session, wants)).await?;
+        let mut negotiation = offload(move || Negotiation::new(session, request)).await?;
+        if negotiation.request.deepens() {
+            let mut out = Packets::default();
+            negotiation.tell_boundary(&mut out);
+            out.flush();
+            self.output.send(out.0).await?;
+        }
         while let Some(round) = self.read_round().await? {
             let answer = move || round.answer(&mut negotiation, acks).map(|answer| (negotiation, answer));
             let (updated, (reply, pack_follows)) = offload(answer).await?;
@@ -55,7 +60,7 @@ impl<S: Session> Conversation<S> {
             self.output.send(reply.0).await?;
             if pack_follows {
                 self.output.is_banded = capabilities.contains(&"side-band-64k");
-                return self.send_pack(negotiation, options).await;
+                return self.send_pack(negotiation).await;
             }
             if self.is_stateless {
                 break;

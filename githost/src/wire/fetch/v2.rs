@@ -1,6 +1,6 @@
 //! The commands of `gitprotocol-v2`.
 
-use super::{Negotiation, PackOptions};
+use super::{Negotiation, Request};
 use crate::wire::advertise::peeled;
 use crate::wire::pkt::Packets;
 use crate::wire::{Conversation, Session, offload, parse_id, unexpected};
@@ -28,24 +28,23 @@ impl<S: Session> Conversation<S> {
     }
 
     async fn fetch(&mut self, arguments: &[String]) -> Result<()> {
-        let (mut wants, mut haves, mut is_done) = (Vec::new(), Vec::new(), false);
-        let mut options = PackOptions::default();
+        let (mut request, mut haves, mut is_done) = (Request::default(), Vec::new(), false);
         for line in arguments {
             match line.split_once(' ') {
-                Some(("want", id)) => wants.push(parse_id(id)?),
                 Some(("have", id)) => haves.push(parse_id(id)?),
+                Some((name, value)) => request.add(name, value)?,
                 None if line == "done" => is_done = true,
-                None if options.set(line) => {}
-                _ => return Err(unexpected(line)),
+                None if request.set(line) => {}
+                None => return Err(unexpected(line)),
             }
         }
         let session = self.session.clone();
-        let negotiate = move || acknowledge(Negotiation::new(session, wants)?, &haves, is_done);
+        let negotiate = move || acknowledge(Negotiation::new(session, request)?, &haves, is_done);
         let (reply, settled) = offload(negotiate).await?;
         self.output.send(reply.0).await?;
         let Some(negotiation) = settled else { return Ok(()) };
         self.output.is_banded = true;
-        self.send_pack(negotiation, options).await
+        self.send_pack(negotiation).await
     }
 }
 
@@ -72,6 +71,10 @@ fn acknowledge<S: Session>(
             return Ok((out, None));
         }
         out.line("ready").delimiter();
+    }
+    if negotiation.request.deepens() || !negotiation.request.shallow.is_empty() {
+        negotiation.tell_boundary(out.line("shallow-info"));
+        out.delimiter();
     }
     out.line("packfile");
     Ok((out, Some(negotiation)))

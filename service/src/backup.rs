@@ -1,0 +1,120 @@
+//! A running server's data folder as a tar archive, and a data folder from one.
+//!
+//! Stored files are replaced and never changed, so a second name for each holds a moment still.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use colony::Problem;
+use githost::wire::{Credential, offload};
+use tempfile::TempDir;
+
+use crate::Service;
+
+/// The last entry, by which an archive is known to be whole.
+const END: &str = "backup-1.complete";
+
+/// All that was acknowledged before it was asked for. Holds the server's secret keys.
+pub struct Backup(TempDir);
+
+impl Service {
+    pub async fn backup(&self, credential: &Credential) -> Result<Backup, Problem> {
+        self.require_admin(credential)?;
+        let (data, backup) = (self.0.folder.clone(), self.0.colonies.scratch()?);
+        for name in self.0.colonies.names() {
+            let stillness = self.enter(name.as_str(), credential)?.running().await?.settle().await?;
+            let place = format!("colonies/{name}");
+            let (from, to) = (data.path_of(&place), backup.path().join(&place));
+            offload(move || stillness.during(|| mirror(&from, &to, &|from, to| fs::hard_link(from, to))))
+                .await
+                .map_err(failed)?;
+        }
+        // After the colonies, so that every key which has signed one of their landings is published here.
+        let service = self.clone();
+        let copy_rest = move || {
+            let copy = |from: &Path, to: &Path| fs::copy(from, to).map(drop);
+            crate::keys::FILES
+                .iter()
+                .try_for_each(|name| copy(&data.path_of(name), &backup.path().join(name)))?;
+            service.0.directory.while_still(|| {
+                mirror(&data.path_of("directory"), &backup.path().join("directory"), &copy)
+            })?;
+            Ok(Backup(backup))
+        };
+        offload(copy_rest).await.map_err(failed)
+    }
+}
+
+fn failed(cause: io::Error) -> Problem {
+    Problem::server(format!("cannot gather the backup: {cause}"))
+}
+
+/// Leaves out a colony's journal, which holds only what came after its checkpoint, and files half written.
+fn mirror(from: &Path, to: &Path, take: &dyn Fn(&Path, &Path) -> io::Result<()>) -> io::Result<()> {
+    fs::create_dir_all(to)?;
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        let name = entry.file_name();
+        if name == "journal" || name.to_string_lossy().starts_with("tmp-") {
+            continue;
+        } else if entry.file_type()?.is_dir() {
+            mirror(&entry.path(), &to.join(name), take)?;
+        } else {
+            take(&entry.path(), &to.join(name))?;
+        }
+    }
+    Ok(())
+}
+
+impl Backup {
+    pub fn write_to(self, out: impl Write) -> io::Result<()> {
+        let mut archive = tar::Builder::new(out);
+        archive.sparse(false);
+        archive.append_dir_all("", self.0.path())?;
+        let mut header = tar::Header::new_gnu();
+        header.set_size(0);
+        header.set_mode(0o600);
+        archive.append_data(&mut header, END, io::empty())?;
+        archive.into_inner()?.flush()
+    }
+}
+
+/// Reads an archive to its end, and fails unless it is a whole backup.
+pub fn check(archive: impl Read) -> io::Result<()> {
+    read(archive, |_| Ok(()))
+}
+
+/// Durably unpacks a backup into the empty folder `into`.
+pub fn unpack(archive: impl Read, into: &Path) -> io::Result<()> {
+    read(archive, |entry| {
+        let is_plain = entry.header().entry_type().is_file() || entry.header().entry_type().is_dir();
+        if is_plain && entry.unpack_in(into)? { Ok(()) } else { Err(not_whole()) }
+    })?;
+    sync_tree(into)
+}
+
+fn read<R: Read>(
+    archive: R,
+    mut take: impl FnMut(&mut tar::Entry<'_, R>) -> io::Result<()>,
+) -> io::Result<()> {
+    for entry in tar::Archive::new(archive).entries()? {
+        let mut entry = entry.map_err(|_| not_whole())?;
+        if entry.path()? == Path::new(END) {
+            return Ok(());
+        }
+        take(&mut entry)?;
+    }
+    Err(not_whole())
+}
+
+fn not_whole() -> io::Error {
+    io::Error::other("it is cut short, or is not from `ft backup`")
+}
+
+pub(crate) fn sync_tree(path: &Path) -> io::Result<()> {
+    if path.is_dir() {
+        fs::read_dir(path)?.try_for_each(|entry| sync_tree(&entry?.path()))?;
+    }
+    File::open(path)?.sync_all()
+}

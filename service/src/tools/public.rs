@@ -1,0 +1,43 @@
+//! The tools that anyone may call on a public colony.
+
+use colony::Problem;
+use serde_json::{Value, json};
+
+use super::arguments::{self, RESUME_KEY};
+use super::{Agent, Arguments, Tool};
+use crate::Service;
+
+impl Tool {
+    /// Its schema for callers with no token, if they may call it.
+    pub fn public_schema(&self) -> Option<Arguments> {
+        let mut schema = Some(Value::from(self.input_schema.clone())).filter(|_| self.is_public())?;
+        schema["properties"].as_object_mut()?.shift_remove(RESUME_KEY);
+        schema["properties"]["colony"] =
+            json!({ "type": "string", "description": "The public colony's name." });
+        schema["required"] = json!(["colony"]);
+        schema.as_object().cloned()
+    }
+
+    fn is_public(&self) -> bool {
+        ["read", "list", "search"].contains(&self.name)
+    }
+}
+
+impl Service {
+    /// All such callers share one agent's budget in each colony.
+    pub async fn call_public_tool(&self, tool: &Tool, mut arguments: Arguments) -> Result<Value, Problem> {
+        if !tool.is_public() {
+            return Err(Problem::forbidden(format!("{} needs a token", tool.name))
+                .then("call read, list or search, or connect to /mcp"));
+        }
+        let Some(Value::String(colony)) = arguments.shift_remove("colony") else {
+            return Err(Problem::validation("colony is needed").then("give the name of a public colony"));
+        };
+        let unknown = |_| Problem::not_found("there is no public colony of that name").then("check the name");
+        let access = self.enter_publicly(&colony).await.map_err(unknown)?;
+        let runner = access.running().await?;
+        runner.charge(&access.caller.name, false)?;
+        arguments::coerce(&mut arguments, &tool.input_schema);
+        (tool.call)(Agent { access, runner, resume_key: None, heads_up: None }, arguments).await
+    }
+}

@@ -1,0 +1,74 @@
+use std::fs::File;
+use std::io::{self, BufReader, Write as _};
+use std::path::{Path, PathBuf};
+
+use colony::Problem;
+use serde_json::json;
+
+use crate::cannot;
+use crate::client::{Client, default_data_folder};
+use crate::output::Output;
+
+#[derive(clap::Args)]
+pub struct Backup {
+    /// The archive to write. It holds the server's secret keys, and only you can read it
+    file: PathBuf,
+}
+
+#[derive(clap::Args)]
+pub struct Restore {
+    /// An archive from `ft backup`
+    file: PathBuf,
+    /// The new data folder, which must be empty or missing [default: FT_DATA, or ~/.local/share/firetrident]
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+}
+
+/// An earlier file of that name is replaced only by a whole backup.
+pub async fn backup(Backup { file }: Backup, output: Output) -> Result<(), Problem> {
+    let failed = || cannot(format!("write {}", file.display()));
+    let folder = parent_of(&file).map_err(failed())?;
+    let mut partial = tempfile::NamedTempFile::new_in(&folder).map_err(failed())?;
+    let client = Client::connect()?;
+    let (mut response, mut bytes) = (client.stream("backup").await?, 0);
+    while let Some(chunk) = response.chunk().await.map_err(|error| client.unreachable(&error))? {
+        partial.write_all(&chunk).map_err(failed())?;
+        bytes += chunk.len();
+    }
+    let keep = || {
+        service::backup::check(BufReader::new(partial.reopen()?))?;
+        partial.as_file().sync_all()?;
+        partial.persist(&file)?;
+        File::open(folder)?.sync_all()
+    };
+    keep().map_err(failed())?;
+    output.show(&json!({ "file": file, "bytes": bytes }), |_| {
+        format!("Wrote {:.1} MB to {}.", bytes as f64 / 1e6, file.display())
+    })
+}
+
+pub fn restore(Restore { file, data }: Restore, output: Output) -> Result<(), Problem> {
+    let data = data.map_or_else(default_data_folder, Ok)?;
+    if data.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+        return Err(Problem::conflict(format!("{} is not empty", data.display()))
+            .then("give a new folder with --data"));
+    }
+    let unpack = || {
+        let folder = parent_of(&data)?;
+        std::fs::create_dir_all(&folder)?;
+        let partial = tempfile::Builder::new()
+            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
+            .tempdir_in(&folder)?;
+        service::backup::unpack(BufReader::new(File::open(&file)?), partial.path())?;
+        std::fs::rename(partial.path(), &data)?;
+        File::open(folder)?.sync_all()
+    };
+    unpack().map_err(cannot(format!("restore {}", file.display())))?;
+    output.show(&json!({ "data": data }), |_| {
+        format!("Restored. Start it with: ft serve --data {}", data.display())
+    })
+}
+
+fn parent_of(path: &Path) -> io::Result<PathBuf> {
+    Ok(std::path::absolute(path)?.parent().unwrap_or(path).to_owned())
+}
