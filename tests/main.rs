@@ -7,5 +7,6 @@
 mod crashes;
 mod end_to_end;
 mod merging_like_git;
+mod mutations;
 mod rules;
 mod support;

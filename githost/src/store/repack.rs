@@ -27,6 +27,7 @@ pub struct Repack {
 impl Repack {
     /// Stops early, with nothing changed, once `is_cancelled` is set.
     pub fn run(self, is_cancelled: &AtomicBool) -> Result<()> {
+        let (started, before) = (std::time::Instant::now(), self.repository.usage().bytes);
         let (objects, mut new) = (Cancellable(&self.old, is_cancelled), Vec::new());
         self.rescue(&objects, &self.roots, &mut new)?;
         let take_late =
@@ -62,6 +63,8 @@ impl Repack {
         settled.packs = packs;
         self.repository.change_layers(|layers| replace(&mut layers.packs));
         drop(holds);
+        let (folder, after) = (self.files.root.path_of(""), self.repository.usage().bytes);
+        tracing::info!(folder = %folder.display(), before, after, seconds = started.elapsed().as_secs_f32(), "repacked");
         self.files.bare.retain_packs(|name| !is_old(name))
     }
 
