@@ -5,8 +5,10 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use colony::Problem;
+use githost::store::{Folder, LocalDisk, Store};
 use githost::wire::{Credential, offload};
 use tempfile::TempDir;
 
@@ -26,9 +28,13 @@ impl Service {
             let stillness = self.enter(name.as_str(), credential)?.running().await?.settle().await?;
             let place = format!("colonies/{name}");
             let (from, to) = (data.path_of(&place), backup.path().join(&place));
-            offload(move || stillness.during(|| mirror(&from, &to, &|from, to| fs::hard_link(from, to))))
-                .await
-                .map_err(failed)?;
+            offload(move || {
+                stillness
+                    .during(|| mirror(&from, &to, &|from, to| fs::hard_link(from, to)))
+                    .map_err(failed)?;
+                Ok::<_, Problem>(Store::complete_copy(&Folder::create(Arc::new(LocalDisk), &to)?)?)
+            })
+            .await?;
         }
         // After the colonies, so that every key which has signed one of their landings is published here.
         let service = self.clone();

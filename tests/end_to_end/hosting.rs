@@ -116,7 +116,10 @@ fn anyone_reads_a_public_colony_and_nobody_its_unlanded_work() {
     let (url, home) = (format!("http://{}/git/demo.git", server.http), Repo::at(server.path("demo-source")));
     let call = |tool: &str| {
         let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": tool, "arguments": { "colony": "demo", "path": "a" } } });
-        server.request(&["POST /public/mcp", "Host: localhost", "Content-Type: application/json"], call.to_string().as_bytes())
+        server.request(
+            &["POST /public/mcp", "Host: localhost", "Content-Type: application/json"],
+            call.to_string().as_bytes(),
+        )
     };
     home.try_git(&format!("ls-remote {url}")).refused();
     assert_says(&call("read"), &["no public colony"]);
@@ -137,26 +140,41 @@ fn a_hidden_file_cannot_be_had_by_linking_to_it() {
     server.ft("policy demo --preset central").ok();
     let (al, bo) = (server.agent("al"), server.agent("bo"));
     al.propose(&[("private", "SECRET\n")], "").verdict("waiting");
-    let tree = bo.git_with("mktree --missing", format!("100644 blob {}\tmine\n", al.git("rev-parse HEAD:private")).as_bytes()).ok();
+    let tree = bo
+        .git_with(
+            "mktree --missing",
+            format!("100644 blob {}\tmine\n", al.git("rev-parse HEAD:private")).as_bytes(),
+        )
+        .ok();
     let commit = bo.git(&format!("commit-tree -p HEAD -m Mine {tree}"));
     let mut body = githost::wire::pkt::Packets::default();
     body.line(format_args!("{} {commit} refs/heads/mine\0report-status", githost::ObjectId::NULL)).flush();
     let mut pack = bo.command("sh");
-    body.0.extend(pack.args(["-c", &format!("printf '{commit}\\n{tree}\\n' | git pack-objects --stdout")]).output().unwrap().stdout);
+    body.0.extend(
+        pack.args(["-c", &format!("printf '{commit}\\n{tree}\\n' | git pack-objects --stdout")])
+            .output()
+            .unwrap()
+            .stdout,
+    );
     let token = format!("Authorization: Bearer {}", server.token("bo", "agent"));
-    let start = ["POST /git/demo.git/git-receive-pack", &token, "Content-Type: application/x-git-receive-pack-request"];
+    let start = [
+        "POST /git/demo.git/git-receive-pack",
+        &token,
+        "Content-Type: application/x-git-receive-pack-request",
+    ];
     assert_says(&server.request(&start, &body.0), &["ng refs/heads/mine", "neither it nor the server has"]);
 }
 
 #[test]
 fn too_many_refs_or_connections_are_refused_naming_the_setting_and_idle_ones_are_closed() {
-    let server = Server::configured("[limits]\nmax_refs_per_push = 2\nmax_connections = 4\nidle_seconds = 2\n");
+    let server =
+        Server::configured("[limits]\nmax_refs_per_push = 2\nmax_connections = 4\nidle_seconds = 2\n");
     server.import("demo", &[("a", "0\n")]);
     let owner = server.clone_as("ow", "owner", Transport::Http, "");
     assert_says(&owner.try_git("push origin main:a main:b main:c").refused(), &["limits.max_refs_per_push"]);
 
     let silent: Vec<_> = (0..4).map(|_| TcpStream::connect(&server.http).unwrap()).collect();
     assert_says(&server.request(&["GET /health"], b""), &[" 503 ", "limits.max_connections"]);
-    silent.into_iter().for_each(|mut socket| drop(socket.read_to_end(&mut Vec::new()).unwrap()));
+    silent.into_iter().for_each(|mut socket| assert_eq!(socket.read(&mut [0]).unwrap(), 0));
     assert_says(&server.request(&["GET /health"], b""), &[" 200 "]);
 }

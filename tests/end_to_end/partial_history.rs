@@ -1,8 +1,8 @@
 //! Shallow and partial clones, beside what stock git's own server sends.
 
 use crate::support::git::Repo;
-use crate::support::server::{Server, TRANSPORTS, Transport};
 use crate::support::lines;
+use crate::support::server::{Server, TRANSPORTS, Transport};
 
 /// Forty days of commits, with merges, tags, folders and files of many sizes.
 fn history() -> (Server, Repo) {
@@ -13,7 +13,10 @@ fn history() -> (Server, Repo) {
     let mut stream = String::new();
     for day in 1..=40 {
         let (branch, content) = (if day % 5 == 3 { "side" } else { "main" }, lines(10 * day));
-        stream += &format!("commit refs/heads/{branch}\nmark :{day}\ncommitter A <a@example.test> {} +0000\ndata 0\n", 1_700_000_000 + day * 86_400);
+        stream += &format!(
+            "commit refs/heads/{branch}\nmark :{day}\ncommitter A <a@example.test> {} +0000\ndata 0\n",
+            1_700_000_000 + day * 86_400
+        );
         stream += &match day % 5 {
             3 => format!("from :{}\n", day - 2),
             0 => format!("merge :{}\n", day - 2),
@@ -23,7 +26,8 @@ fn history() -> (Server, Repo) {
             stream += &format!("M 644 inline {path}\ndata {}\n{path}{content}\n", path.len() + content.len());
         }
         if day % 10 == 1 {
-            stream += &format!("tag v{day}\nfrom :{day}\ntagger A <a@example.test> 1700000000 +0000\ndata 0\n");
+            stream +=
+                &format!("tag v{day}\nfrom :{day}\ntagger A <a@example.test> 1700000000 +0000\ndata 0\n");
         }
     }
     source.git_with("fast-import --quiet", stream.as_bytes()).ok();
@@ -36,13 +40,19 @@ fn history() -> (Server, Repo) {
 fn view(clone: &Repo) -> (String, std::collections::BTreeSet<String>) {
     clone.git("fsck --strict");
     let objects = clone.git("rev-list --all --objects --missing=print");
-    (clone.git("log --all --format=%H:%P:%D"), objects.lines().filter(|line| line.starts_with('?')).map(String::from).collect())
+    (
+        clone.git("log --all --format=%H:%P:%D"),
+        objects.lines().filter(|line| line.starts_with('?')).map(String::from).collect(),
+    )
 }
 
 fn agrees_with_git(steps: &[(&str, &[&str])]) {
     let (server, source) = history();
     for (number, (flags, fetches)) in steps.iter().enumerate() {
-        source.git(&format!("clone --quiet --no-checkout {flags} file://{} ../stock{number}", source.path.display()));
+        source.git(&format!(
+            "clone --quiet --no-checkout {flags} file://{} ../stock{number}",
+            source.path.display()
+        ));
         let stock = Repo::at(server.path(&format!("stock{number}")));
         let ours = [0, 2].map(|version| {
             let flags = format!("--no-checkout -c protocol.version={version} {flags}");
@@ -62,8 +72,8 @@ fn agrees_with_git(steps: &[(&str, &[&str])]) {
 fn shallow_clones_deepen_and_shorten_as_with_stock_git() {
     agrees_with_git(&[
         ("--depth=1", &["--deepen=3", "--depth=9", "--depth=2", "--unshallow"]),
-        ("--depth=4 --no-single-branch", &["--shallow-since=1702000000", "--deepen=100"]),
-        ("--shallow-since=1702500000", &["--shallow-exclude=v11"]),
+        ("--depth=4 --no-single-branch", &["--deepen=2", "--shallow-since=1702000000"]),
+        ("--shallow-since=1702550000", &["--shallow-exclude=v11"]),
         ("--shallow-exclude=v21", &["--unshallow"]),
     ]);
 }
@@ -99,7 +109,15 @@ fn a_clone_that_reuses_an_earlier_pack_gets_all_that_is_new_and_nothing_that_has
         let landed = al.land(&[("log", content)]);
         assert_eq!(clone().git("rev-parse HEAD"), landed);
     }
-    let secret = owner.commit(&(0..300).map(|n| n.to_string()).collect::<Vec<_>>().iter().map(|n| (&n[..], &n[..])).collect::<Vec<_>>(), "Oops");
+    let secret = owner.commit(
+        &(0..300)
+            .map(|n| n.to_string())
+            .collect::<Vec<_>>()
+            .iter()
+            .map(|n| (&n[..], &n[..]))
+            .collect::<Vec<_>>(),
+        "Oops",
+    );
     owner.git("push origin HEAD:refs/heads/oops");
     clone().git(&format!("cat-file -e {secret}"));
     owner.git("push origin :oops");

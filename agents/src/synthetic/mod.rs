@@ -2,9 +2,11 @@
 
 mod author;
 mod caller;
+mod fetcher;
 pub mod project;
 mod pusher;
 
 pub use author::{Author, new_file};
 pub use caller::ToolCaller;
+pub use fetcher::Fetcher;
 pub use pusher::Pusher;

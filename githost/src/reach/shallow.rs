@@ -70,10 +70,17 @@ fn after(
     if parents_of.is_empty() {
         return Err(Error::invalid("no commit is that recent; ask for more history"));
     }
-    Ok(parents_of
-        .iter()
-        .map(|(id, parents)| (*id, parents.iter().any(|parent| !parents_of.contains_key(parent))))
-        .collect())
+    // A commit that only an end leads to is never sent, and a client must not be told of it.
+    let mut kept = IdMap::default();
+    history::parents_first(starts.iter().copied(), |id| {
+        let Some(parents) = parents_of.get(&id) else { return Ok::<_, Error>(None) };
+        let is_end = parents.iter().any(|parent| !parents_of.contains_key(parent));
+        kept.insert(id, is_end);
+        Ok((!is_end).then(|| parents.clone()))
+    })?;
+    // A start that is too old is sent alone.
+    kept.extend(starts.iter().filter(|start| !parents_of.contains_key(*start)).map(|start| (*start, true)));
+    Ok(kept)
 }
 
 /// History as a shallow client sees it: the commits `ends` have no parents.

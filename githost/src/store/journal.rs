@@ -61,6 +61,11 @@ impl FileJournal {
         Ok((Self { next: from + frames.len() as u64, tail: Some(tail), folder }, frames))
     }
 
+    /// Starts a journal whose first frame will be number `first`.
+    pub(super) fn create(folder: &Folder, first: u64) -> Result<()> {
+        start_segment(folder, first).map(drop)
+    }
+
     /// Whether the journal in `folder` holds anything.
     pub fn has_frames(folder: &Folder) -> Result<bool> {
         let mut segments = folder.numbered(SEGMENT)?.into_iter();

@@ -156,6 +156,15 @@ impl Store {
         Ok((store, state))
     }
 
+    /// Gives an empty journal to a copy of a store's other files, so that it opens as of its checkpoint.
+    pub fn complete_copy(root: &Folder) -> Result<()> {
+        let content = root.map_if_present(snapshot::FILE)?;
+        let sequence = content
+            .as_ref()
+            .map_or(Ok(0), |content| Snapshot::decode(root, content).map(|snapshot| snapshot.sequence))?;
+        FileJournal::create(&root.subfolder(JOURNAL)?, sequence)
+    }
+
     /// Whether the store in `root` holds frames that no checkpoint has taken.
     pub fn awaits_checkpoint(root: &Folder) -> Result<bool> {
         FileJournal::has_frames(&root.subfolder(JOURNAL)?)

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use agents::synthetic::{Author, Pusher, ToolCaller, new_file, project};
+use agents::synthetic::{Author, Fetcher, Pusher, ToolCaller, new_file, project};
 use colony::{ColonyName, Draft, Problem, Role};
 use config::{PolicyChange, Preset};
 use notes::Verification;
@@ -44,13 +44,14 @@ pub async fn run(
     scratch: &Path,
     shape: Shape,
     agents: usize,
-    seconds: u16,
+    &super::Load { seconds, fetchers, .. }: &super::Load,
     output: Output,
 ) -> Result<(), Problem> {
     let fast_import = fast_import_rate(scratch)?;
     let (server, client) = Server::start_private(&scratch.join("data")).await?;
     output.say(&format!("Running {agents} agents for {seconds} s."));
-    let measured = measure(&Bench { client, colony: "bench".parse()?, shape }, agents, seconds).await;
+    let measured =
+        measure(&Bench { client, colony: "bench".parse()?, shape, fetchers }, agents, seconds).await;
     server.stop().await?;
 
     let (mut waits, elapsed) = measured?;
@@ -72,6 +73,12 @@ async fn measure(bench: &Bench, agents: usize, seconds: u16) -> Result<(Vec<Dura
     let mut workers = Vec::new();
     for number in 0..agents {
         workers.push(bench.worker(number, &author).await?);
+    }
+    for _ in 0..bench.fetchers {
+        let Pusher { http, url, token } = bench.pusher(bench.client.login.token.clone())?;
+        let mut fetcher = Fetcher { http, url, token, tip: None };
+        fetcher.fetch().await?;
+        workers.push(Worker::Fetch(fetcher));
     }
     let started = Instant::now();
     let work = |(number, worker): (usize, Worker)| {
@@ -99,6 +106,7 @@ struct Bench {
     client: Client,
     colony: ColonyName,
     shape: Shape,
+    fetchers: u16,
 }
 
 impl Bench {
@@ -162,11 +170,16 @@ enum Worker {
     Push(Pusher, Author),
     Open(ToolCaller),
     Full(ToolCaller),
+    Fetch(Fetcher),
 }
 
 impl Worker {
     async fn work(mut self, number: usize, until: Instant) -> Result<Vec<Duration>, Problem> {
         let mut waits = Vec::new();
+        if let Self::Fetch(_) = self {
+            // Real clients do not fetch in step.
+            tokio::time::sleep(Duration::from_millis(number as u64 * 50 % 1000)).await;
+        }
         while Instant::now() < until {
             waits.extend(self.land(number, waits.len()).await?);
         }
@@ -181,6 +194,12 @@ impl Worker {
                 let started = Instant::now();
                 let said = pusher.push(head, &objects).await?;
                 return landed(said.starts_with("ft: landed "), &said, started);
+            }
+            Self::Fetch(fetcher) => {
+                let next = tokio::time::sleep(Duration::from_secs(1));
+                fetcher.fetch().await?;
+                next.await;
+                return Ok(None);
             }
             Self::Open(caller) => (caller, new_file(number, step)),
             Self::Full(caller) => {

@@ -42,6 +42,9 @@ pub struct Load {
     /// How long to work for
     #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u16).range(1..))]
     seconds: u16,
+    /// How many further clients fetch trunk, each once a second
+    #[arg(long, default_value_t = 0)]
+    fetchers: u16,
 }
 
 #[derive(clap::Args)]
@@ -52,6 +55,9 @@ pub struct Common {
     /// Where to put the throwaway data, and so which disk to sync [default: the temporary folder]
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
+    /// Leave that data there afterwards
+    #[arg(long)]
+    keep: bool,
 }
 
 /// A rate, and its ratio to `git fast-import`'s.
@@ -89,13 +95,17 @@ pub async fn run(command: Command, output: Output) -> Result<(), Problem> {
         Command::Take(common) | Command::Writer { common, .. } => common,
     };
     let parent = common.data.clone().unwrap_or_else(std::env::temp_dir);
-    let scratch =
+    let mut scratch =
         tempfile::tempdir_in(&parent).map_err(cannot(format!("make a folder in {}", parent.display())))?;
+    if common.keep {
+        scratch.disable_cleanup(true);
+        output.say(&format!("The data stays in {}.", scratch.path().display()));
+    }
     let agents = common.agents.into();
     match command {
-        Command::Push(load) => load::run(scratch.path(), Shape::Push, agents, load.seconds, output).await,
-        Command::Open(load) => load::run(scratch.path(), Shape::Open, agents, load.seconds, output).await,
-        Command::Full(load) => load::run(scratch.path(), Shape::Full, agents, load.seconds, output).await,
+        Command::Push(load) => load::run(scratch.path(), Shape::Push, agents, &load, output).await,
+        Command::Open(load) => load::run(scratch.path(), Shape::Open, agents, &load, output).await,
+        Command::Full(load) => load::run(scratch.path(), Shape::Full, agents, &load, output).await,
         Command::Take(_) => take::run(agents, output),
         Command::Writer { landings, .. } => writer::run(scratch.path(), agents, landings, output),
     }
