@@ -102,7 +102,7 @@ fn mutated_packets_filters_and_pointers_never_panic() {
         assert!(Filter::parse(&filter).ok().is_none_or(|filter| filter != Filter::default()));
         assert!(
             Pointer::parse(&mutated(&mut random, pointer.as_bytes()))
-                .is_none_or(|pointer| pointer.blob().is_ok())
+                .is_none_or(|pointer| pointer.blobs().is_ok())
         );
     }
 }

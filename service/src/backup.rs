@@ -14,18 +14,27 @@ use tempfile::TempDir;
 
 use crate::Service;
 
-/// The last entry, by which an archive is known to be whole.
+/// The last entry, by which an archive is known to be whole. It names each colony that is left out, and why.
 const END: &str = "backup-1.complete";
 
 /// All that was acknowledged before it was asked for. Holds the server's secret keys.
-pub struct Backup(TempDir);
+pub struct Backup {
+    folder: TempDir,
+    left_out: String,
+}
 
 impl Service {
     pub async fn backup(&self, credential: &Credential) -> Result<Backup, Problem> {
         self.require_admin(credential)?;
         let (data, backup) = (self.0.folder.clone(), self.0.colonies.scratch()?);
+        let mut left_out = String::new();
         for name in self.0.colonies.names() {
-            let stillness = self.enter(name.as_str(), credential)?.running().await?.settle().await?;
+            let settle = async { self.enter(name.as_str(), credential)?.running().await?.settle().await };
+            let Ok(stillness) =
+                settle.await.inspect_err(|problem| left_out += &format!("{name}: {problem}\n"))
+            else {
+                continue;
+            };
             let place = format!("colonies/{name}");
             let (from, to) = (data.path_of(&place), backup.path().join(&place));
             offload(move || {
@@ -46,7 +55,7 @@ impl Service {
             service.0.directory.while_still(|| {
                 mirror(&data.path_of("directory"), &backup.path().join("directory"), &copy)
             })?;
-            Ok(Backup(backup))
+            Ok(Backup { folder: backup, left_out })
         };
         offload(copy_rest).await.map_err(failed)
     }
@@ -77,37 +86,37 @@ impl Backup {
     pub fn write_to(self, out: impl Write) -> io::Result<()> {
         let mut archive = tar::Builder::new(out);
         archive.sparse(false);
-        archive.append_dir_all("", self.0.path())?;
+        archive.append_dir_all("", self.folder.path())?;
         let mut header = tar::Header::new_gnu();
-        header.set_size(0);
+        header.set_size(self.left_out.len() as u64);
         header.set_mode(0o600);
-        archive.append_data(&mut header, END, io::empty())?;
+        archive.append_data(&mut header, END, self.left_out.as_bytes())?;
         archive.into_inner()?.flush()
     }
 }
 
-/// Reads an archive to its end, and fails unless it is a whole backup.
-pub fn check(archive: impl Read) -> io::Result<()> {
+/// Reads an archive to its end, and fails unless it is a whole backup. Returns a line for each colony left out.
+pub fn check(archive: impl Read) -> io::Result<String> {
     read(archive, |_| Ok(()))
 }
 
-/// Durably unpacks a backup into the empty folder `into`.
-pub fn unpack(archive: impl Read, into: &Path) -> io::Result<()> {
-    read(archive, |entry| {
+/// Durably unpacks a backup into the empty folder `into`. Returns as [`check`] does.
+pub fn unpack(archive: impl Read, into: &Path) -> io::Result<String> {
+    let left_out = read(archive, |entry| {
         let is_plain = entry.header().entry_type().is_file() || entry.header().entry_type().is_dir();
         if is_plain && entry.unpack_in(into)? { Ok(()) } else { Err(not_whole()) }
     })?;
-    sync_tree(into)
+    sync_tree(into).map(|()| left_out)
 }
 
 fn read<R: Read>(
     archive: R,
     mut take: impl FnMut(&mut tar::Entry<'_, R>) -> io::Result<()>,
-) -> io::Result<()> {
+) -> io::Result<String> {
     for entry in tar::Archive::new(archive).entries()? {
         let mut entry = entry.map_err(|_| not_whole())?;
         if entry.path()? == Path::new(END) {
-            return Ok(());
+            return io::read_to_string(entry);
         }
         take(&mut entry)?;
     }

@@ -1,5 +1,6 @@
 use std::fs::File;
 use std::io::{self, BufReader, Write as _};
+use std::os::unix::fs::{DirBuilderExt as _, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use colony::Problem;
@@ -36,12 +37,16 @@ pub async fn backup(Backup { file }: Backup, output: Output) -> Result<(), Probl
         bytes += chunk.len();
     }
     let keep = || {
-        service::backup::check(BufReader::new(partial.reopen()?))?;
+        let left_out = service::backup::check(BufReader::new(partial.reopen()?))?;
         partial.as_file().sync_all()?;
-        partial.persist(&file)?;
-        File::open(folder)?.sync_all()
+        let kept = if left_out.is_empty() { file.clone() } else { file.with_added_extension("partial") };
+        partial.persist(&kept)?;
+        File::open(folder)?.sync_all().map(|()| (kept, left_out))
     };
-    keep().map_err(failed())?;
+    let (kept, left_out) = keep().map_err(failed())?;
+    if !left_out.is_empty() {
+        return Err(Problem::server(format!("{} holds all but {}", kept.display(), left_out.trim())));
+    }
     output.show(&json!({ "file": file, "bytes": bytes }), |_| {
         format!("Wrote {:.1} MB to {}.", bytes as f64 / 1e6, file.display())
     })
@@ -54,16 +59,17 @@ pub fn restore(Restore { file, data }: Restore, output: Output) -> Result<(), Pr
             .then("give a new folder with --data"));
     }
     let unpack = || {
-        let folder = parent_of(&data)?;
-        std::fs::create_dir_all(&folder)?;
-        let partial = tempfile::Builder::new()
-            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
-            .tempdir_in(&folder)?;
-        service::backup::unpack(BufReader::new(File::open(&file)?), partial.path())?;
-        std::fs::rename(partial.path(), &data)?;
-        File::open(folder)?.sync_all()
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&data)?;
+        let partial =
+            tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir_in(&data)?;
+        let left_out = service::backup::unpack(BufReader::new(File::open(&file)?), partial.path())?;
+        for entry in partial.path().read_dir()?.collect::<io::Result<Vec<_>>>()? {
+            std::fs::rename(entry.path(), data.join(entry.file_name()))?;
+        }
+        File::open(&data)?.sync_all().map(|()| left_out)
     };
-    unpack().map_err(cannot(format!("restore {}", file.display())))?;
+    let left_out = unpack().map_err(cannot(format!("restore {}", file.display())))?;
+    left_out.lines().for_each(|line| output.say(&format!("The backup lacks {line}")));
     output.show(&json!({ "data": data }), |_| {
         format!("Restored. Start it with: ft serve --data {}", data.display())
     })

@@ -34,7 +34,7 @@ pub async fn run(Arguments { colony, folder }: Arguments, output: Output) -> Res
     let git = git(folder.as_path());
     git.text(&["fetch", "--quiet", "origin", "refs/heads/*:refs/heads/*", "refs/notes/*:refs/notes/*"])?;
     if git.uses_lfs()? {
-        git.lfs(&["fetch", "--all", "origin"])?;
+        git.clone().with_lfs_at(&url).lfs(&["fetch", "--all", "origin"])?;
     }
 
     let signers = client.stream("/.well-known/firetrident-allowed-signers").await?.bytes().await;

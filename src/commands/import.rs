@@ -46,10 +46,12 @@ pub async fn run(
     let url = client.git_url(&colony);
     let git = git.with_token(&url, &client.login.token).with_variable("GIT_TERMINAL_PROMPT", "0");
     if uses_lfs {
-        // The source's own `.lfsconfig` may name another server.
-        let endpoint = format!("{url}/info/lfs");
-        let git = git.clone().with_setting("lfs.url", &endpoint).with_setting("lfs.pushurl", endpoint);
-        git.with_setting("lfs.locksverify", "false")
+        if git.query(&["config", "--blob", "HEAD:.lfsconfig", "lfs.url"]).is_some() {
+            output.say("Clones will look for large files where .lfsconfig says. To use this server, remove lfs.url from it.");
+        }
+        git.clone()
+            .with_lfs_at(&url)
+            .with_setting("lfs.locksverify", "false")
             .with_setting("lfs.allowincompletepush", "false")
             .lfs(&["push", "--all", &url])?;
     }

@@ -100,6 +100,13 @@ impl Git {
         Ok(!found.is_empty())
     }
 
+    /// Has git-lfs use the repository at `url`, whichever server a `.lfsconfig` names.
+    pub fn with_lfs_at(self, url: &str) -> Self {
+        ["lfs.url", "lfs.pushurl"]
+            .into_iter()
+            .fold(self, |git, key| git.with_setting(key, format!("{url}/info/lfs")))
+    }
+
     pub fn lfs(&self, arguments: &[&str]) -> Result<(), Problem> {
         if self.query(&["lfs", "version"]).is_none() {
             return Err(Problem::validation("the repository keeps files in Git LFS")

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
+
 from conftest import FT, Host
 
 PYTHON = {
@@ -40,7 +41,11 @@ def test_a_python_client_clones_and_lands(host: Host, client: str) -> None:
 
 
 def test_jgit_clones_and_lands(host: Host) -> None:
-    home = {"JAVA_TOOL_OPTIONS": f"-Duser.home={host.home}"}
+    # Debian's launcher leaves these out.
+    jars = ["org.eclipse.jgit.lfs", "org.eclipse.jgit.http.apache", "httpclient", "httpcore", "gson"]
+    classpath = ":".join(f"/usr/share/java/{jar}.jar" for jar in jars)
+    home = {"JAVA_TOOL_OPTIONS": f"-Duser.home={host.home}", "JGIT_CLASSPATH": classpath}
+    (host.home / ".netrc").write_text(f"machine 127.0.0.1 login al password {host.token}\n")
     host.run("jgit", "clone", host.git_url, "clone", **home)
     commit(host, "clone", "a.txt", b"two\n")
     host.run("jgit", "push", host.git_url, "refs/heads/main:refs/for/main", cwd="clone", **home)

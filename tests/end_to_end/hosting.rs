@@ -3,6 +3,8 @@
 use std::io::Read as _;
 use std::net::TcpStream;
 
+use githost::pack::{Encoder, Form, delta};
+use githost::{Kind, ObjectId};
 use serde_json::json;
 
 use crate::support::assert_says;
@@ -135,34 +137,39 @@ fn anyone_reads_a_public_colony_and_nobody_its_unlanded_work() {
 }
 
 #[test]
-fn a_hidden_file_cannot_be_had_by_linking_to_it() {
+fn a_hidden_file_cannot_be_had_by_linking_to_it_or_by_a_delta_on_it() {
     let server = Server::with_files(&[("a", "0\n")]);
     server.ft("policy demo --preset central").ok();
-    let (al, bo) = (server.agent("al"), server.agent("bo"));
-    al.propose(&[("private", "SECRET\n")], "").verdict("waiting");
-    let tree = bo
-        .git_with(
-            "mktree --missing",
-            format!("100644 blob {}\tmine\n", al.git("rev-parse HEAD:private")).as_bytes(),
-        )
-        .ok();
-    let commit = bo.git(&format!("commit-tree -p HEAD -m Mine {tree}"));
-    let mut body = githost::wire::pkt::Packets::default();
-    body.line(format_args!("{} {commit} refs/heads/mine\0report-status", githost::ObjectId::NULL)).flush();
-    let mut pack = bo.command("sh");
-    body.0.extend(
-        pack.args(["-c", &format!("printf '{commit}\\n{tree}\\n' | git pack-objects --stdout")])
-            .output()
-            .unwrap()
-            .stdout,
+    let (al, bo, secret) = (server.agent("al"), server.agent("bo"), noise(2, 200));
+    al.propose(&[("private", &secret)], "").verdict("waiting");
+    let hidden: ObjectId = al.git("rev-parse HEAD:private").parse().unwrap();
+    let tree = [b"100644 mine\0", &hidden.as_bytes()[..]].concat();
+    let (tree_id, ident) = (ObjectId::of(Kind::Tree, &tree).unwrap(), "A <a@example.test> 1 +0000");
+    let commit = format!(
+        "tree {tree_id}\nparent {}\nauthor {ident}\ncommitter {ident}\n\nMine\n",
+        bo.git("rev-parse HEAD")
     );
-    let token = format!("Authorization: Bearer {}", server.token("bo", "agent"));
-    let start = [
-        "POST /git/demo.git/git-receive-pack",
-        &token,
-        "Content-Type: application/x-git-receive-pack-request",
-    ];
-    assert_says(&server.request(&start, &body.0), &["ng refs/heads/mine", "neither it nor the server has"]);
+    let head = ObjectId::of(Kind::Commit, commit.as_bytes()).unwrap();
+
+    for copy in [None, delta::encode(secret.as_bytes(), secret.as_bytes())] {
+        let mut pack = Encoder::new(2 + copy.iter().len()).unwrap();
+        pack.add(Form::Whole(Kind::Commit), commit.as_bytes());
+        pack.add(Form::Whole(Kind::Tree), &tree);
+        copy.map(|copy| pack.add(Form::DeltaOnId(hidden), &copy));
+        let mut body = githost::wire::pkt::Packets::default();
+        body.line(format_args!("{} {head} refs/heads/mine\0report-status", ObjectId::NULL)).flush();
+        body.0.extend(pack.finish().unwrap());
+        let token = format!("Authorization: Bearer {}", server.token("bo", "agent"));
+        let start = [
+            "POST /git/demo.git/git-receive-pack",
+            &token,
+            "Content-Type: application/x-git-receive-pack-request",
+        ];
+        assert_says(
+            &server.request(&start, &body.0),
+            &["ng refs/heads/mine", "neither it nor the server has"],
+        );
+    }
 }
 
 #[test]

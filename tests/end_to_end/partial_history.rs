@@ -75,6 +75,7 @@ fn shallow_clones_deepen_and_shorten_as_with_stock_git() {
         ("--depth=4 --no-single-branch", &["--deepen=2", "--shallow-since=1702000000"]),
         ("--shallow-since=1702550000", &["--shallow-exclude=v11"]),
         ("--shallow-exclude=v21", &["--unshallow"]),
+        ("--depth=1", &["--unshallow origin side"]),
     ]);
 }
 

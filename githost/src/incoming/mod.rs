@@ -103,10 +103,8 @@ fn unpack(
         objects.insert(id, NewObject { object: object.clone(), predecessor: None });
         if bytes > limits::JOURNALLED_PUSH_BYTES { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
-    let bases = flow
-        .continue_value()
-        .map(|bases| bases.into_iter().filter(|base| !objects.contains_key(base)).collect());
-    Ok(bases.map(|bases| (objects, bases)))
+    // One that the pack also yields was still read from the store, so the pusher has not shown that it has it.
+    Ok(flow.continue_value().map(|bases| (objects, bases.into_iter().collect())))
 }
 
 /// Indexes the pack in `file`, adding the bases that a thin one leaves out. Also returns those.
@@ -122,8 +120,9 @@ fn stage(
         index.push(IndexEntry { id, offset: entries[position].offset, crc: entries[position].crc });
         if ids.insert(id) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     })?;
-    let mut bases = flow.continue_value().ok_or_else(|| Error::invalid("the pack holds one object twice"))?;
-    bases.retain(|base| !ids.contains(base));
+    let bases = flow.continue_value().filter(|bases| bases.iter().all(|base| !ids.contains(base)));
+    let bases =
+        bases.ok_or_else(|| Error::invalid("the pack holds one object twice, or as a delta on itself"))?;
 
     if !bases.is_empty() {
         file = repository.pack_folder().temporary("pack")?;

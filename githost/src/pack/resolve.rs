@@ -34,6 +34,8 @@ pub fn resolve(
             return Ok(ControlFlow::Break(()));
         }
     }
+    // In the pack's order, a base that it yields is built before the store is asked for it.
+    resolver.on_id.sort_unstable_by(|_, left, _, right| left.first().cmp(&right.first()));
     let mut borrowed = Vec::new();
     for id in resolver.on_id.keys().copied().collect::<Vec<_>>() {
         if resolver.on_id.contains_key(&id)

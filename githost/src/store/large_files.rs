@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::{Folder, Temporary};
 use crate::{Error, Kind, ObjectId, Result};
 
-const VERSION_LINE: &str = "version https://git-lfs.github.com/spec/v1\n";
+const VERSION_LINE: &str = "version https://git-lfs.github.com/spec/v1";
 
 /// The SHA-256 of a large file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,12 +34,13 @@ impl Pointer {
         Some(Self { oid: value("oid sha256:")?.parse().ok()?, size: value("size ")?.parse().ok()? })
     }
 
-    /// The id of the blob that git-lfs writes for it.
-    pub fn blob(self) -> Result<ObjectId> {
-        ObjectId::of(
-            Kind::Blob,
-            format!("{VERSION_LINE}oid sha256:{}\nsize {}\n", self.oid, self.size).as_bytes(),
-        )
+    /// The ids of the blob that git-lfs writes for it, and of that with other line endings.
+    pub fn blobs(self) -> Result<Vec<ObjectId>> {
+        let spell = |(between, end)| {
+            format!("{VERSION_LINE}{between}oid sha256:{}{between}size {}{end}", self.oid, self.size)
+        };
+        let endings = [("\n", "\n"), ("\n", ""), ("\r\n", "\r\n"), ("\r\n", "")];
+        endings.map(spell).iter().map(|text| ObjectId::of(Kind::Blob, text.as_bytes())).collect()
     }
 }
 

@@ -38,6 +38,8 @@ pub trait Session: Send + Sync + 'static {
     /// The refs that this client may see. It gets no object that they do not reach.
     fn visible_refs(&self) -> Refs;
 
+    fn sees_all_refs(&self) -> bool;
+
     /// Refs that only move forward, and that every client may see.
     fn lasting_refs(&self) -> Vec<RefName>;
 

@@ -85,11 +85,8 @@ async fn batch<H: Hooks>(
     let (root, authorization) =
         (format!("{root}/git/{name}.git/info/lfs/objects"), text(&headers, "authorization").to_owned());
     let answer = move || {
-        let hidden =
-            hidden(&session, objects.iter().map(|pointer| pointer.blob()).collect::<Result<Vec<_>>>()?, &[])?;
         let answer = |pointer: &Pointer| {
-            let is_here =
-                session.repository().large_files().has(*pointer)? && !hidden.contains(&pointer.blob()?);
+            let is_here = session.repository().large_files().has(*pointer)? && may_see(&session, *pointer)?;
             let mut answer = json!({ "oid": pointer.oid, "size": pointer.size, "authenticated": true });
             match direction {
                 Direction::Push if is_here => {}
@@ -119,10 +116,7 @@ async fn download<H: Hooks>(
     let open = move || {
         let files = session.repository().large_files();
         let Some(pointer) = files.size_of(oid)?.map(|size| Pointer { oid, size }) else { return Ok(None) };
-        hidden(&session, [pointer.blob()?], &[])?
-            .is_empty()
-            .then(|| Ok::<_, Error>((pointer.size, files.read(pointer)?)))
-            .transpose()
+        may_see(&session, pointer)?.then(|| Ok::<_, Error>((pointer.size, files.read(pointer)?))).transpose()
     };
     let (size, pieces) =
         offload(open).await?.ok_or_else(|| Refusal(StatusCode::NOT_FOUND, NOT_HERE.into()))?;
@@ -152,6 +146,11 @@ async fn upload<H: Hooks>(
         upload = offload(move || upload.append(&bytes).map(|()| upload)).await?;
     }
     Ok(offload(move || files.finish_upload(upload, oid)).await?)
+}
+
+fn may_see(session: &impl Session, pointer: Pointer) -> Result<bool> {
+    let blobs = pointer.blobs()?;
+    Ok(session.sees_all_refs() || hidden(session, blobs.iter().copied(), &[])?.len() < blobs.len())
 }
 
 fn check_size(session: &impl Session, size: u64) -> Result<(), Refusal> {

@@ -127,6 +127,10 @@ impl wire::Session for Session {
         if self.access.confirm().is_ok() { self.repository().refs_under(&prefixes) } else { Refs::new() }
     }
 
+    fn sees_all_refs(&self) -> bool {
+        self.access.caller.role.has(Right::Decide)
+    }
+
     fn lasting_refs(&self) -> Vec<RefName> {
         vec![self.head(), notes::notes_ref()]
     }

@@ -64,13 +64,15 @@ impl<S: Session> Negotiation<S> {
 }
 
 fn boundary(session: &impl Session, request: &Request) -> Result<Boundary> {
+    /// What `--unshallow` asks for. It opens every end, also those that no want leads to.
+    const UNLIMITED_DEPTH: u64 = 0x7fff_ffff;
     let objects = session.repository();
     let mut starts = request.wants.clone();
     let deepen = match request.depth {
         Some(_) if request.since.is_some() || !request.excluded.is_empty() => {
             return Err(Error::invalid("--depth cannot be used with --shallow-since or --shallow-exclude"));
         }
-        Some(depth) if request.is_relative => {
+        Some(depth) if request.is_relative || depth >= UNLIMITED_DEPTH => {
             let hidden = hidden(session, request.shallow.iter().copied(), &[])?;
             starts = request.shallow.difference(&hidden).copied().collect();
             Deepen::To(depth.saturating_add(1))
