@@ -82,7 +82,10 @@ impl Upkeep {
         let (checkpoint, (sender, receiver)) =
             (engine.start_checkpoint(repack.is_some())?, mpsc::channel::<Repack>());
         self.checkpoint = Some(thread::spawn(move || {
-            checkpoint().map(|repack| drop(repack.map(|repack| sender.send(repack))))
+            if let Some(repack) = checkpoint()? {
+                let _ = sender.send(repack);
+            }
+            Ok(())
         }));
         if let Some(listener) = repack {
             let is_cancelled = self.is_cancelled.clone();
