@@ -9,17 +9,26 @@ use super::{Folder, ObjectCache};
 use crate::pack::{Encoder, Form, IndexEntry, StagedPack, StoredForm, Written, delta};
 use crate::{Error, IdMap, IdSet, ObjectId, Objects, Result};
 
+/// How far back among an object's versions a base is looked for.
+const VERSIONS_TRIED: usize = 16;
+/// A packed object above this is cheaper to send as it is than to make a delta for.
+const COPIED_WHOLE_BYTES: u64 = 64 << 10;
+
 /// What the reader of a pack can take.
 #[derive(Default)]
 pub(crate) struct Reader {
     pub takes_offset_deltas: bool,
     /// Objects outside the pack that may be the base of a delta.
-    pub has: Arc<IdSet>,
+    pub had: Vec<Arc<IdSet>>,
     /// Whether the pack is to be stored, so that it pays to look for new deltas and to bound their chains.
     pub is_lasting: bool,
 }
 
 impl Reader {
+    fn has(&self, id: &ObjectId) -> bool {
+        self.had.iter().any(|ids| ids.contains(id))
+    }
+
     pub fn storage() -> Self {
         Self { takes_offset_deltas: true, is_lasting: true, ..Self::default() }
     }
@@ -107,7 +116,10 @@ impl PackWriter {
         predecessor: Option<ObjectId>,
     ) -> Result<(Written, u8)> {
         let fresh_delta = || {
-            let Some((base, (form, depth))) = predecessor.and_then(|base| Some((base, self.delta_on(base)?)))
+            // In an imported pack later versions come first, so the nearest may not be written yet.
+            let earlier = std::iter::successors(predecessor, |id| self.objects.get(id)?.1);
+            let mut earlier = earlier.take(if self.reader.is_lasting { 1 } else { VERSIONS_TRIED });
+            let Some((base, (form, depth))) = earlier.find_map(|base| Some((base, self.delta_on(base)?)))
             else {
                 return Ok(None);
             };
@@ -118,8 +130,6 @@ impl PackWriter {
             let delta = pair.and_then(|(base, object)| delta::encode(&base.data, &object.data));
             Ok::<_, Error>(delta.map(|delta| (form, delta, depth)))
         };
-        let seeks_deltas =
-            self.reader.is_lasting || predecessor.is_some_and(|base| self.reader.has.contains(&base));
         let (packed, recent);
         let (stored, data, size) = match place {
             Place::Pack { pack, offset } => {
@@ -135,6 +145,9 @@ impl PackWriter {
                 )
             }
         };
+        let is_thin = predecessor.is_some_and(|base| self.reader.has(&base));
+        let seeks_deltas =
+            self.reader.is_lasting || (is_thin && size.is_none_or(|size| size <= COPIED_WHOLE_BYTES));
         let (copied, tries_delta) = match stored {
             StoredForm::Whole(kind) => (Some((Form::Whole(kind), 0)), seeks_deltas),
             StoredForm::Delta { base } => {
@@ -157,7 +170,7 @@ impl PackWriter {
     /// How to write a delta on `base` and how deep it would be, if the reader could use one.
     fn delta_on(&self, base: ObjectId) -> Option<(Form, u8)> {
         let Some(position) = self.objects.get_index_of(&base) else {
-            return self.reader.has.contains(&base).then_some((Form::DeltaOnId(base), 1));
+            return self.reader.has(&base).then_some((Form::DeltaOnId(base), 1));
         };
         let is_shallow =
             |(_, depth): &&(Written, u8)| !self.reader.is_lasting || *depth < limits::WRITTEN_DELTA_DEPTH;

@@ -8,6 +8,9 @@ use crate::store::{Answer, Layers, PackWriter, Question, Reader, Served};
 use crate::wire::Session;
 use crate::{IdSet, ObjectId, Objects, Result, history};
 
+/// How far a fetch looks for the tips of an earlier clone.
+const NEARBY_COMMITS: usize = 64;
+
 pub fn plan<S: Session>(
     Negotiation { session, request, boundary, common }: &Negotiation<S>,
 ) -> Result<Answer> {
@@ -24,17 +27,14 @@ pub fn plan<S: Session>(
     let is_clone = haves.is_empty()
         && request.shallow.is_empty()
         && history::commits_among(&*layers, wants.iter().copied())?.len() == wants.len();
-    let question = is_clone.then(|| Question {
+    let question = Question {
         wants: wants.iter().copied().collect(),
         ends: boundary.shallow.clone(),
         filter: request.filter,
         takes_offset_deltas: request.takes_offset_deltas,
-    });
-    let earlier = question
-        .as_ref()
-        .map(|question| earlier_answer(&layers, question, repository.served_like(question)))
-        .transpose()?
-        .flatten();
+    };
+    let earlier_within = |steps| earlier_answer(&layers, &question, repository.served_like(&question), steps);
+    let earlier = if is_clone { earlier_within(usize::MAX)? } else { None };
     if let Some(earlier) = &earlier {
         haves = history::commits_among(&*layers, earlier.question.wants.iter().copied())?;
     }
@@ -55,32 +55,43 @@ pub fn plan<S: Session>(
         }
     }
 
-    let has = match &earlier {
-        Some(earlier) => earlier.objects.clone(),
-        // A partial clone may lack the earlier versions.
-        None if request.is_thin && request.filter == Filter::default() => Arc::new(replaced),
-        None => Arc::default(),
-    };
-    let reader = Reader { takes_offset_deltas: request.takes_offset_deltas, has, is_lasting: false };
-    Answer::new(repository, PackWriter::new(layers, selected, reader)?, tags, question, earlier)
+    let mut had = Vec::from_iter(earlier.as_ref().map(|earlier| earlier.objects.clone()));
+    // A partial clone may lack the earlier versions.
+    if !is_clone && request.is_thin && request.filter == Filter::default() {
+        had.push(Arc::new(replaced));
+        // What the wants reach is sent or had, and imported deltas may be based on any of it.
+        if ends.is_empty() {
+            had.extend(earlier_within(NEARBY_COMMITS)?.map(|earlier| earlier.objects.clone()));
+        }
+    }
+    let reader = Reader { takes_offset_deltas: request.takes_offset_deltas, had, is_lasting: false };
+    Answer::new(
+        repository,
+        PackWriter::new(layers, selected, reader)?,
+        tags,
+        is_clone.then_some(question),
+        earlier,
+    )
 }
 
-/// One of `candidates` that holds nothing but what `question` asks for.
+/// One of `candidates` that holds nothing but what `question` asks for, as far as `steps` commits can show.
 fn earlier_answer(
     layers: &Layers,
     question: &Question,
     candidates: Vec<Arc<Served>>,
+    mut steps: usize,
 ) -> Result<Option<Arc<Served>>> {
     for served in candidates {
         let mut others: IdSet = served.question.wants.difference(&question.wants).copied().collect();
-        if !others.is_empty() && question.ends.is_empty() {
+        if (1..=steps).contains(&others.len()) && question.ends.is_empty() {
             // One that is no commit, or has been collected, is never found.
             let oldest =
                 others.iter().map(|id| layers.commit(*id).map_or(u64::MAX, |commit| commit.time())).min();
             let tips = history::commits_among(layers, question.wants.iter().copied())?;
             history::reaches(layers, &tips, oldest.unwrap_or(0), |id| {
                 others.swap_remove(&id);
-                others.is_empty()
+                steps = steps.saturating_sub(1);
+                others.is_empty() || steps == 0
             })?;
         }
         if others.is_empty() {
