@@ -148,7 +148,7 @@ impl Default for Storage {
             object_cache_bytes: 24 << 20,
             index_cache_bytes: 8 << 20,
             served_pack_bytes: 1 << 30,
-            repack_bytes: 16 << 20,
+            repack_bytes: 64 << 20,
         }
     }
 }

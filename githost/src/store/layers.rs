@@ -23,7 +23,7 @@ pub(crate) enum Place {
 impl Layers {
     pub fn place_of(&self, id: ObjectId) -> Option<Place> {
         let in_table = |(table, recent): (u32, &Arc<Recent>)| {
-            Some(Place::Table { table, position: recent.stored(id)?.0 })
+            Some(Place::Table { table, position: recent.position_of(id)? })
         };
         let in_pack = |(pack, file): (usize, &Arc<Pack>)| {
             Some(Place::Pack { pack: pack as u32, offset: file.offset_of(id)? })
@@ -46,9 +46,7 @@ impl Objects for Layers {
 
     fn size_of(&self, id: ObjectId) -> Result<u64> {
         let size = match self.place_of(id) {
-            Some(Place::Table { table, .. }) => {
-                self.tables[table as usize].stored(id).and_then(|(_, stored)| stored.size())
-            }
+            Some(Place::Table { table, position }) => self.tables[table as usize].stored_at(position).size(),
             Some(Place::Pack { pack, offset }) => Some(self.packs[pack as usize].size_at(offset)?),
             None => None,
         };
@@ -57,8 +55,8 @@ impl Objects for Layers {
 
     fn kind_of(&self, id: ObjectId) -> Result<Option<Kind>> {
         match self.place_of(id) {
-            Some(Place::Table { table, .. }) => {
-                Ok(self.tables[table as usize].stored(id).map(|(_, stored)| stored.kind))
+            Some(Place::Table { table, position }) => {
+                Ok(Some(self.tables[table as usize].stored_at(position).kind))
             }
             Some(Place::Pack { pack, offset }) => self.packs[pack as usize].kind_at(offset).map(Some),
             None => Ok(None),

@@ -130,24 +130,21 @@ impl PackWriter {
             let delta = pair.and_then(|(base, object)| delta::encode(&base.data, &object.data));
             Ok::<_, Error>(delta.map(|delta| (form, delta, depth)))
         };
-        let (packed, recent);
-        let (stored, data, size) = match place {
+        let (stored, size, stream) = match place {
             Place::Pack { pack, offset } => {
-                packed = self.layers.packs[pack as usize].stored_at(offset)?;
-                (packed.form, packed.stream, Some(packed.size))
+                let packed = self.layers.packs[pack as usize].stored_at(offset)?;
+                (packed.form, packed.size, packed.stream)
             }
-            Place::Table { table, .. } => {
-                recent = self.layers.tables[table as usize].stored(id).ok_or(Error::Missing(id))?.1;
-                (
-                    recent.base.map_or(StoredForm::Whole(recent.kind), |base| StoredForm::Delta { base }),
-                    &recent.data[..],
-                    None,
-                )
+            Place::Table { table, position } => {
+                let recent = self.layers.tables[table as usize].stored_at(position);
+                let form =
+                    recent.base.map_or(StoredForm::Whole(recent.kind), |base| StoredForm::Delta { base });
+                (form, recent.data.len() as u64, &[][..])
             }
         };
         let is_thin = predecessor.is_some_and(|base| self.reader.has(&base));
-        let seeks_deltas =
-            self.reader.is_lasting || (is_thin && size.is_none_or(|size| size <= COPIED_WHOLE_BYTES));
+        let seeks_deltas = self.reader.is_lasting
+            || (is_thin && (size <= COPIED_WHOLE_BYTES || matches!(place, Place::Table { .. })));
         let (copied, tries_delta) = match stored {
             StoredForm::Whole(kind) => (Some((Form::Whole(kind), 0)), seeks_deltas),
             StoredForm::Delta { base } => {
@@ -157,9 +154,18 @@ impl PackWriter {
         if tries_delta && let Some((form, delta, depth)) = fresh_delta()? {
             return Ok((encoder.add(form, &delta), depth));
         }
-        match (copied, size) {
-            (Some((form, depth)), Some(size)) => Ok((encoder.add_compressed(form, size, data), depth)),
-            (Some((form, depth)), None) => Ok((encoder.add(form, data), depth)),
+        match (copied, place) {
+            (Some((form, depth)), Place::Pack { .. }) => {
+                Ok((encoder.add_compressed(form, size, stream), depth))
+            }
+            (Some((form, depth)), Place::Table { table, position }) => {
+                let (table, is_fetch) = (&self.layers.tables[table as usize], !self.reader.had.is_empty());
+                Ok((
+                    table
+                        .with_stream(position, is_fetch, |stream| encoder.add_compressed(form, size, stream)),
+                    depth,
+                ))
+            }
             (None, _) => {
                 let object = self.layers.find(id)?.ok_or(Error::Missing(id))?;
                 Ok((encoder.add_tightly(Form::Whole(object.kind), &object.data), 0))

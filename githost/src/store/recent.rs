@@ -1,6 +1,7 @@
 //! The objects journalled since the last checkpoint, held in memory as the journal has them.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use bytes::Bytes;
 use config::limits;
@@ -9,11 +10,12 @@ use parking_lot::RwLock;
 use super::frame::Record;
 use super::{CacheKey, CacheSpace};
 use crate::overlay::NewObject;
-use crate::pack::delta;
+use crate::pack::{delta, zlib};
 use crate::{Error, IdMap, Kind, Object, ObjectId, Result};
 
 pub(crate) struct Recent {
-    objects: RwLock<IdMap<Stored>>,
+    /// Each with its data compressed, once a client has been sent that.
+    objects: RwLock<IdMap<(Stored, OnceLock<Box<[u8]>>)>>,
     /// The objects that are stored as deltas, built.
     cache: CacheSpace,
 }
@@ -40,9 +42,30 @@ impl Recent {
         Self { objects: RwLock::default(), cache }
     }
 
-    /// An object as it is stored, and its position in the order of arrival.
-    pub fn stored(&self, id: ObjectId) -> Option<(usize, Stored)> {
-        self.objects.read().get_full(&id).map(|(position, _, stored)| (position, stored.clone()))
+    pub fn stored(&self, id: ObjectId) -> Option<Stored> {
+        self.objects.read().get(&id).map(|(stored, _)| stored.clone())
+    }
+
+    /// An object's position in the order of arrival.
+    pub fn position_of(&self, id: ObjectId) -> Option<usize> {
+        self.objects.read().get_index_of(&id)
+    }
+
+    pub fn stored_at(&self, position: usize) -> Stored {
+        self.objects.read()[position].0.clone()
+    }
+
+    /// Passes the data at `position` to `read` as a zlib stream, which is kept for the next client if `keeps`.
+    pub fn with_stream<T>(&self, position: usize, keeps: bool, read: impl FnOnce(&[u8]) -> T) -> T {
+        if let Some(stream) = self.objects.read()[position].1.get() {
+            return read(stream);
+        }
+        let mut stream = Vec::new();
+        zlib::deflate(&self.stored_at(position).data, &mut stream);
+        if keeps {
+            self.objects.read()[position].1.get_or_init(|| stream[..].into());
+        }
+        read(&stream)
     }
 
     pub fn ids(&self) -> Vec<ObjectId> {
@@ -50,7 +73,7 @@ impl Recent {
     }
 
     pub fn find(&self, id: ObjectId) -> Result<Option<Object>> {
-        let Some((_, Stored { kind, base, data, .. })) = self.stored(id) else { return Ok(None) };
+        let Some(Stored { kind, base, data, .. }) = self.stored(id) else { return Ok(None) };
         let Some(base) = base else { return Ok(Some(Object { kind, data })) };
         if let Some(object) = self.cache.get(CacheKey::Id(id)) {
             return Ok(Some(object));
@@ -63,7 +86,7 @@ impl Recent {
 
     /// How to journal `new`: each object as a delta on its predecessor, where this table will hold that.
     pub(super) fn records<'a>(&self, new: &'a IdMap<NewObject>) -> Result<Vec<Record<'a>>> {
-        let depth_here = |id| self.objects.read().get(&id).map(|stored| stored.depth);
+        let depth_here = |id| self.objects.read().get(&id).map(|(stored, _)| stored.depth);
         let mut depths: Vec<u8> = Vec::with_capacity(new.len());
         let mut records = Vec::with_capacity(new.len());
         for (&id, NewObject { object, predecessor }) in new {
@@ -100,8 +123,10 @@ impl Recent {
         let mut objects = self.objects.write();
         for Record { id, kind, base, data } in records {
             let depth =
-                base.and_then(|base| objects.get(&base)).map_or(0, |base| base.depth.saturating_add(1));
-            objects.entry(id).or_insert_with(|| Stored { kind, base, depth, data: frame.slice_ref(&data) });
+                base.and_then(|base| objects.get(&base)).map_or(0, |(base, _)| base.depth.saturating_add(1));
+            objects.entry(id).or_insert_with(|| {
+                (Stored { kind, base, depth, data: frame.slice_ref(&data) }, OnceLock::new())
+            });
         }
     }
 
