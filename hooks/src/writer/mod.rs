@@ -74,7 +74,7 @@ impl<'a> Writer<'a> {
         let encoding = first.header("encoding").map(|encoding| ("encoding", encoding));
         let idents = [first.author(), Ident(self.committer.as_bytes())];
         let commit = write_commit(tree, &[self.tip.commit], idents, encoding.as_slice(), &message);
-        let commit = attempt.write(Kind::Commit, self.signer.sign(&commit), Some(self.tip.commit))?;
+        let commit = attempt.write(Kind::Commit, self.signer.sign(&commit), None)?;
         let note = attempt.write(Kind::Blob, note, self.notes.last().map(|(_, note)| *note))?;
 
         let grown = growth(&attempt, &approved)?;
