@@ -13,9 +13,11 @@ use crate::overlay::NewObject;
 use crate::pack::{delta, zlib};
 use crate::{Error, IdMap, Kind, Object, ObjectId, Result};
 
+/// An object's data compressed, once a client has been sent that.
+type KeptStream = OnceLock<Box<[u8]>>;
+
 pub(crate) struct Recent {
-    /// Each with its data compressed, once a client has been sent that.
-    objects: RwLock<IdMap<(Stored, OnceLock<Box<[u8]>>)>>,
+    objects: RwLock<IdMap<(Stored, KeptStream)>>,
     /// The objects that are stored as deltas, built.
     cache: CacheSpace,
 }
