@@ -24,11 +24,12 @@ pub struct Listener {
 }
 
 pub struct Connection {
+    /// First, so that a client which sees its socket close finds the place free.
+    _place: OwnedSemaphorePermit,
     socket: TcpStream,
     idle: Duration,
     last_moved: Instant,
     alarm: Pin<Box<Sleep>>,
-    _place: OwnedSemaphorePermit,
 }
 
 impl axum::serve::Listener for Listener {

@@ -173,13 +173,17 @@ fn a_hidden_file_cannot_be_had_by_linking_to_it_or_by_a_delta_on_it() {
 }
 
 #[test]
-fn too_many_refs_or_connections_are_refused_naming_the_setting_and_idle_ones_are_closed() {
-    let server =
-        Server::configured("[limits]\nmax_refs_per_push = 2\nmax_connections = 4\nidle_seconds = 2\n");
+fn too_many_refs_are_refused_naming_the_setting() {
+    let server = Server::configured("[limits]\nmax_refs_per_push = 2\n");
     server.import("demo", &[("a", "0\n")]);
     let owner = server.clone_as("ow", "owner", Transport::Http, "");
     assert_says(&owner.try_git("push origin main:a main:b main:c").refused(), &["limits.max_refs_per_push"]);
+}
 
+/// No other client comes first, since the server may take any time to notice that one has left.
+#[test]
+fn too_many_connections_are_refused_naming_the_setting_and_idle_ones_are_closed() {
+    let server = Server::configured("[limits]\nmax_connections = 4\nidle_seconds = 4\n");
     let silent: Vec<_> = (0..4).map(|_| TcpStream::connect(&server.http).unwrap()).collect();
     assert_says(&server.request(&["GET /health"], b""), &[" 503 ", "limits.max_connections"]);
     silent.into_iter().for_each(|mut socket| assert_eq!(socket.read(&mut [0]).unwrap(), 0));
