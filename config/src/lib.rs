@@ -11,7 +11,7 @@ pub use path_patterns::PathPatterns;
 pub use policy::{Policy, PolicyChange};
 pub use preset::Preset;
 pub use sections::{
-    AccessPolicy, AgentPolicy, FieldPolicy, IntentPolicy, LanePolicy, MergePolicy, ReviewPolicy,
+    AccessPolicy, AgentPolicy, CodePolicy, FieldPolicy, IntentPolicy, LanePolicy, MergePolicy, ReviewPolicy,
 };
 pub use settings::{Committer, Limits, Settings, Storage};
 

@@ -61,6 +61,26 @@ pub const QUOTED_LINE_CHARS: usize = 240;
 /// Patterns in `review.protected_paths`.
 pub const PROTECTED_PATTERNS: usize = 50;
 
+/// Bytes of a source or data file that is parsed.
+pub const PARSED_FILE_BYTES: u64 = 1 << 20;
+/// Average bytes in a line, beyond which a script counts as minified.
+pub const MINIFIED_LINE_BYTES: usize = 1000;
+/// Levels of nesting in a file that is parsed.
+pub const SYNTAX_DEPTH: usize = 500;
+/// Look-ups spent on following one name through re-exports, and how deep they nest.
+pub const TRACE_STEPS: u32 = 20_000;
+pub const TRACE_DEPTH: usize = 64;
+/// Files and folders of a tree that are looked through for code.
+pub const MAPPED_PATHS: usize = 2_000_000;
+/// Files, or broken imports, that an answer about the code lists.
+pub const LISTED_FILES: usize = 200;
+/// Files that an impact is followed through.
+pub const IMPACT_FILES: usize = 20_000;
+/// Architecture rules in a colony.
+pub const RULES: usize = 200;
+/// Recipes that are still applied to changes made before them.
+pub const RECIPES_KEPT: usize = 64;
+
 /// Undecided proposals of one agent.
 pub const UNDECIDED_PER_AGENT: usize = 200;
 /// Bytes of an intent's why that are shown to later agents with its landing.

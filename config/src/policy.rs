@@ -7,7 +7,7 @@ use toml::{Table, Value};
 
 use crate::sections::RANGES;
 use crate::{
-    AccessPolicy, AgentPolicy, Error, FieldPolicy, IntentPolicy, LanePolicy, MergePolicy, Preset,
+    AccessPolicy, AgentPolicy, CodePolicy, Error, FieldPolicy, IntentPolicy, LanePolicy, MergePolicy, Preset,
     ReviewPolicy, limits,
 };
 
@@ -18,6 +18,7 @@ pub struct Policy {
     pub access: AccessPolicy,
     pub review: ReviewPolicy,
     pub merge: MergePolicy,
+    pub code: CodePolicy,
     pub lanes: LanePolicy,
     pub agents: AgentPolicy,
     pub intents: IntentPolicy,
@@ -88,9 +89,10 @@ impl Policy {
             "A change lands without a person when it passes the deterministic checks and touches no \
              protected path."
         } else if self.allows_self_approval() {
-            "Every change waits for a person's approval."
+            "A change waits for a person's approval, unless it is proven to do only what a rule asks."
         } else {
-            "Every change waits for the approval of a person other than its author."
+            "A change waits for the approval of a person other than its author, unless it is proven to do \
+             only what a rule asks."
         }
     }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::PathPatterns;
 
 /// What each numeric key may be set to.
-pub(crate) const RANGES: [(&str, RangeInclusive<f64>); 16] = [
+pub(crate) const RANGES: [(&str, RangeInclusive<f64>); 17] = [
     ("lanes.region_depth", 0.0..=16.0),
     ("agents.calls_per_second", 0.0..=1e6),
     ("agents.call_burst", 1.0..=1e6),
@@ -20,6 +20,7 @@ pub(crate) const RANGES: [(&str, RangeInclusive<f64>); 16] = [
     ("field.age_step_seconds", 1.0..=604_800.0),
     ("field.age_cap", 0.0..=100.0),
     ("field.cochange_weight", 0.0..=100.0),
+    ("field.import_weight", 0.0..=100.0),
     ("field.danger_weight", 0.0..=100.0),
     ("field.crowd", 1.0..=1e6),
     ("field.megafile_bytes", 0.0..=1e12),
@@ -49,6 +50,19 @@ pub struct MergePolicy {
     pub text: bool,
     /// Whether two different insertions at one place both land.
     pub insertions: bool,
+    /// Whether additions to one import list or table both land.
+    pub lists: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CodePolicy {
+    /// Whether a change goes back if a file would parse worse, or a merge would declare something twice.
+    pub syntax: bool,
+    /// Whether it goes back if an import or a call would break.
+    pub guards: bool,
+    /// Whether a read still holds when its file has only gained declarations, or had its comments changed.
+    pub revalidate: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -97,6 +111,8 @@ pub struct FieldPolicy {
     pub age_cap: f64,
     /// How many steps of priority it costs that a file always changes with a held one.
     pub cochange_weight: f64,
+    /// How many it costs that a file imports a held one, or is imported by it.
+    pub import_weight: f64,
     /// How many steps of priority a fresh rejection on a file costs.
     pub danger_weight: f64,
     /// Whether a contended region with `crowd` holders admits agents only as fast as it lands.
@@ -116,7 +132,13 @@ impl Default for ReviewPolicy {
 
 impl Default for MergePolicy {
     fn default() -> Self {
-        Self { text: true, insertions: true }
+        Self { text: true, insertions: true, lists: true }
+    }
+}
+
+impl Default for CodePolicy {
+    fn default() -> Self {
+        Self { syntax: true, guards: true, revalidate: true }
     }
 }
 
@@ -147,6 +169,7 @@ impl Default for FieldPolicy {
             age_step_seconds: 600,
             age_cap: 4.0,
             cochange_weight: 5.0,
+            import_weight: 0.0,
             danger_weight: 2.0,
             admission: true,
             crowd: 8,

@@ -53,6 +53,8 @@ pub struct Storage {
     pub object_cache_bytes: u64,
     /// Memory for the indexes, shared by all colonies.
     pub index_cache_bytes: u64,
+    /// Memory for what is known of parsed files, shared by all colonies.
+    pub code_cache_bytes: u64,
     /// Disk for the packs that clones were sent, shared by all colonies.
     pub served_pack_bytes: u64,
     /// The least growth for which a colony is repacked.
@@ -147,6 +149,7 @@ impl Default for Storage {
             checkpoint_bytes: 32 << 20,
             object_cache_bytes: 24 << 20,
             index_cache_bytes: 8 << 20,
+            code_cache_bytes: 24 << 20,
             served_pack_bytes: 1 << 30,
             repack_bytes: 64 << 20,
         }
