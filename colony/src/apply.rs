@@ -8,9 +8,9 @@ use jiff::Timestamp;
 
 use crate::members::push_bounded;
 use crate::{
-    AgentName, Code, Colony, Ending, Event, Finished, Intent, IntentId, Landing, Lease, Live, Member, News,
-    Origin, Outcome, Parting, Progress, Proposal, Record, Report, ReportKind, Stage, Trunk, TrunkPoint,
-    Verdict,
+    AgentName, Code, Colony, Ending, Event, Finished, Intent, IntentId, LandedRecipe, Landing, Lease, Live,
+    Member, News, Origin, Outcome, Parting, Progress, Proposal, Record, Report, ReportKind, Stage, Trunk,
+    TrunkPoint, Verdict,
 };
 
 impl Colony {
@@ -29,6 +29,9 @@ impl Colony {
             }
             Event::Paused { .. } => self.is_paused = true,
             Event::Resumed { .. } => self.is_paused = false,
+
+            Event::RuleAdded(rule) => self.rules.insert(rule),
+            Event::RuleRetracted { rule, .. } => self.rules.remove(*rule),
 
             Event::Declared(intents) => self.declared(intents, now),
             Event::Amended { intent, .. } => {
@@ -110,7 +113,7 @@ impl Colony {
                 Origin::Megafile => {
                     intent.footprint.iter().for_each(|area| self.field.forget_growth(area.root()))
                 }
-                Origin::Person(_) => {}
+                Origin::Person(_) | Origin::Rule { .. } => {}
             }
         }
         // One may come after a later one of the same request.
@@ -240,6 +243,10 @@ impl Colony {
         match (landing, &outcome.verdict, code) {
             (Some(landing), ..) => {
                 self.landed(outcome, landing, region, now);
+                if let Some(recipe) = proposal.recipe.clone() {
+                    let at = TrunkPoint { commit: landing.commit.1, position: landing.position };
+                    push_bounded(&mut self.recipes, LandedRecipe { at, recipe }, limits::RECIPES_KEPT);
+                }
                 events.extend(self.megafile_alarm(&landing.grown, now));
             }
             (_, _, None | Some(Code::Withdrawn | Code::Superseded)) => {}

@@ -48,6 +48,17 @@ impl Area {
         Err(Problem::validation("a path has too many choices in braces").then("use a wider glob"))
     }
 
+    /// The areas of a list that must not be empty.
+    pub(crate) fn expand_all(texts: &[String]) -> Result<Vec<Self>, Problem> {
+        const MOST: usize = config::limits::INTENT_LIST_ITEMS;
+        let mut areas = Vec::new();
+        for text in texts.iter().take(MOST + 1) {
+            areas.extend(Self::expand(text, MOST)?);
+        }
+        let invalid = || Problem::validation(format!("give from 1 to {MOST} files, folders or globs"));
+        (1..=MOST).contains(&areas.len()).then_some(areas).ok_or_else(invalid)
+    }
+
     /// The file or folder that holds all of this area.
     pub fn root(&self) -> &RepoPath {
         &self.root

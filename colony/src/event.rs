@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     AgentName, Approval, Dated, EditId, Escalation, Finished, Growth, Intent, IntentId, Lease, Outcome,
-    Parting, Patch, Proposal, ProposalId, Report, Seen, TrunkPoint,
+    Parting, Patch, Proposal, ProposalId, Report, Rule, RuleId, Seen, TrunkPoint,
 };
 
 /// An event and when it happened: one line of the journal and of the permanent log.
@@ -39,6 +39,11 @@ pub enum Event {
         by: AgentName,
     },
     Resumed {
+        by: AgentName,
+    },
+    RuleAdded(Arc<Rule>),
+    RuleRetracted {
+        rule: RuleId,
         by: AgentName,
     },
     Declared(Vec<Arc<Intent>>),

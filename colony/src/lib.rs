@@ -14,6 +14,8 @@ mod names;
 mod problem;
 mod proposal;
 mod proposals;
+mod recipe;
+mod rules;
 mod state;
 mod stuck;
 pub mod text;
@@ -29,10 +31,12 @@ pub use intents::{
     Progress, Report, ReportKind,
 };
 pub use members::{Lease, Member, News, Parting, Seen};
-pub use names::{AgentName, ColonyName, IntentId, ProposalId};
+pub use names::{AgentName, ColonyName, IntentId, ProposalId, RuleId};
 pub use problem::{ErrorBody, Problem, ProblemKind};
 pub use proposal::{Approval, Dated, EditId, Escalation, Patch, Proposal, Purpose, Stage, Submission};
 pub use proposals::{Judgement, Undecided};
+pub use recipe::{LandedRecipe, Recipe};
+pub use rules::{Audit, Demand, Rule, RuleDraft};
 pub use state::{Colony, Tally};
 pub use stuck::{Stuck, StuckKind};
 pub use trunk::{Trunk, TrunkPoint};

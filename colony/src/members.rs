@@ -48,6 +48,9 @@ pub struct Lease {
     pub since: Timestamp,
     /// Files that usually change with the intent's, and how usually, in percent.
     pub near: Vec<(RepoPath, u8)>,
+    /// Files that import the intent's, or that they import.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub linked: Vec<RepoPath>,
 }
 
 /// What an agent found at a path.

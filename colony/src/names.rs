@@ -47,6 +47,10 @@ pub enum IntentId {
     Of(ProposalId),
 }
 
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RuleId(pub u64);
+
+serde_as_text!(RuleId);
 serde_as_text!(ColonyName);
 serde_as_text!(AgentName);
 serde_as_text!(ProposalId);
@@ -148,6 +152,17 @@ impl FromStr for ProposalId {
     }
 }
 
+impl FromStr for RuleId {
+    type Err = Problem;
+
+    fn from_str(id: &str) -> Result<Self, Problem> {
+        let number = id.strip_prefix('r').and_then(|number| number.parse().ok());
+        number.map(Self).ok_or_else(|| {
+            Problem::validation(format!("{:?} is not the id of a rule, such as r7", text::line(id)))
+        })
+    }
+}
+
 impl FromStr for IntentId {
     type Err = Problem;
 
@@ -183,6 +198,12 @@ impl fmt::Display for AgentName {
 impl fmt::Display for ProposalId {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "p{}", self.0)
+    }
+}
+
+impl fmt::Display for RuleId {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "r{}", self.0)
     }
 }
 

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::sync::Arc;
 
 use config::Policy;
 use githost::tree::Change;
@@ -7,7 +8,7 @@ use jiff::Timestamp;
 use notes::Read;
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentName, IntentId, ProposalId, TrunkPoint, text};
+use crate::{AgentName, IntentId, ProposalId, Recipe, RuleId, TrunkPoint, text};
 
 /// A change that an agent wants on trunk.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -27,6 +28,12 @@ pub struct Proposal {
     /// A digest of the `propose` call that made it, by which a repeat is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call: Option<u64>,
+    /// Whether what the code checks object to is for a person to judge, and does not send it back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_appeal: bool,
+    /// What made the patch, and makes it again of whatever trunk has when it lands.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recipe: Option<Arc<Recipe>>,
     pub patch: Patch,
 }
 
@@ -52,6 +59,8 @@ pub struct Submission {
     pub not_verified: String,
     pub lesson: Option<String>,
     pub call: Option<u64>,
+    pub is_appeal: bool,
+    pub recipe: Option<Arc<Recipe>>,
     pub patch: Patch,
 }
 
@@ -121,6 +130,8 @@ pub enum Escalation {
     Unconfirmed,
     /// A check could not be carried out, which never counts as passing it.
     Unchecked(String),
+    /// Its agent holds that these objections of the code checks are wrong.
+    Appealed(Vec<String>),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -128,11 +139,16 @@ pub enum Escalation {
 pub enum Approval {
     /// The policy asks for nobody.
     Policy,
+    /// It does only what this rule asks.
+    Proof(RuleId),
     Person {
         name: AgentName,
         why: String,
         /// The protected paths that the person was told about. The approval covers no others.
         cleared: Vec<RepoPath>,
+        /// Likewise the objections that the person overruled.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        overruled: Vec<String>,
     },
 }
 
@@ -141,6 +157,7 @@ impl fmt::Display for Escalation {
         match self {
             Self::Protected(paths) => write!(out, "it changes protected paths: {}", text::listed(paths)),
             Self::Unconfirmed => out.write_str("this colony's policy needs a person to confirm each change"),
+            Self::Appealed(objections) => write!(out, "its agent disputes that {}", objections.join("; ")),
             Self::Unchecked(cause) => write!(out, "it could not be checked: {cause}"),
         }
     }

@@ -148,8 +148,20 @@ impl Colony {
     /// Opens a checked proposal, which takes its agent's read set along. First ends what it supersedes:
     /// whatever waits on its workspace ref or for its intent, and its agent's undecided ancestors.
     pub fn propose(&self, submission: Submission, now: Timestamp) -> (ProposalId, Vec<Event>) {
-        let Submission { agent, workspace, intent, title, why, model, not_verified, lesson, call, mut patch } =
-            submission;
+        let Submission {
+            agent,
+            workspace,
+            intent,
+            title,
+            why,
+            model,
+            not_verified,
+            lesson,
+            call,
+            is_appeal,
+            recipe,
+            mut patch,
+        } = submission;
         let (id, live, member) =
             (self.next_proposal_id(), intent.and_then(|id| self.intent(id)), self.member(&agent));
         let ancestors = patch.commits.iter().filter_map(|commit| self.proposal_of(commit.1));
@@ -192,8 +204,20 @@ impl Colony {
             },
             None => Purpose { id: IntentId::Of(id), title, why, priority: limits::DEFAULT_PRIORITY },
         };
-        let proposal =
-            Proposal { id, at: now, agent, workspace, intent, model, not_verified, lesson, call, patch };
+        let proposal = Proposal {
+            id,
+            at: now,
+            agent,
+            workspace,
+            intent,
+            model,
+            not_verified,
+            lesson,
+            call,
+            is_appeal,
+            recipe,
+            patch,
+        };
         events.push(Event::Proposed(Arc::new(proposal)));
         (id, events)
     }
@@ -247,7 +271,9 @@ impl Colony {
         if let Escalation::Protected(paths) = escalation {
             cleared.extend(paths.iter().cloned());
         }
-        let approval = Approval::Person { name, why, cleared: cleared.into_iter().collect() };
+        let overruled =
+            if let Escalation::Appealed(objections) = escalation { objections.clone() } else { Vec::new() };
+        let approval = Approval::Person { name, why, cleared: cleared.into_iter().collect(), overruled };
         Ok(Event::Approved { proposal: proposal.id, approval })
     }
 }

@@ -11,7 +11,10 @@ use serde::{Deserialize, Serialize};
 use crate::field::Field;
 use crate::intents::Intents;
 use crate::proposals::Proposals;
-use crate::{AgentName, Caller, Event, Member, Outcome, Problem, Right, Trunk, TrunkPoint, Verdict};
+use crate::rules::Rules;
+use crate::{
+    AgentName, Caller, Event, LandedRecipe, Member, Outcome, Problem, Right, Trunk, TrunkPoint, Verdict,
+};
 
 /// Holds only what is still open, so its size does not grow with history.
 ///
@@ -28,6 +31,9 @@ pub struct Colony {
     pub tally: Tally,
     /// Newest first.
     pub latest_landings: VecDeque<Arc<Outcome>>,
+    /// The latest, oldest first.
+    pub(crate) recipes: VecDeque<LandedRecipe>,
+    pub(crate) rules: Rules,
     pub(crate) proposals: Proposals,
     pub(crate) intents: Intents,
     pub(crate) members: BTreeMap<AgentName, Arc<Member>>,
@@ -55,6 +61,8 @@ impl Default for Colony {
             is_paused: false,
             tally: Tally::default(),
             latest_landings: VecDeque::new(),
+            recipes: VecDeque::new(),
+            rules: Rules::default(),
             proposals: Proposals::default(),
             intents: Intents::default(),
             members: BTreeMap::new(),
@@ -73,6 +81,8 @@ impl Colony {
             trunk: self.trunk.clone(),
             policy: self.policy.clone(),
             latest_landings: self.latest_landings.clone(),
+            recipes: self.recipes.clone(),
+            rules: self.rules.clone(),
             proposals: self.proposals.durable(),
             intents: self.intents.durable(),
             members: self.members.clone(),

@@ -89,6 +89,9 @@ pub enum Code {
     Withdrawn,
     Superseded,
     AlreadyLanded,
+    BrokenImport,
+    BrokenSyntax,
+    BrokenRule,
 }
 
 /// What is remembered of a proposal.

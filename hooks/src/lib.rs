@@ -1,5 +1,5 @@
-//! The stages that a change passes on its way to trunk: [`admit`], [`review`], [`lanes`] and the
-//! trunk [`writer`].
+//! The stages that a change passes on its way to trunk: [`admit`], [`review`], [`lanes`],
+//! [`inspect`] and the trunk [`writer`].
 //!
 //! A stage takes facts and returns what the colony should record. None holds a running colony.
 
@@ -7,8 +7,10 @@ pub mod admit;
 mod attributes;
 mod explain;
 mod history;
+pub mod inspect;
 pub mod lanes;
 pub mod message;
+pub mod recipe;
 mod renames;
 pub mod review;
 pub mod text;

@@ -7,7 +7,10 @@ mod signature;
 pub mod tree;
 mod verify;
 
-pub use note::{Agent, Decision, Intent, Known, Merge, MergeRule, ModelKnown, Note, Read, Write};
+pub use note::{
+    Agent, Decision, Intent, Known, Merge, MergeRule, ModelKnown, Note, Read, Revalidation, RevalidationRule,
+    Rule, Write,
+};
 pub use seal::{SEAL_TRAILER, seal, seal_of};
 pub use signature::{BadSigners, Signer, Signers};
 pub use verify::{Fault, Finding, Verification, verify};

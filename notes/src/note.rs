@@ -19,6 +19,14 @@ pub struct Note {
     pub writes: Vec<Write>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub merges: Vec<Merge>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub revalidated: Vec<Revalidation>,
+    /// The architecture rule that asked for the change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<Rule>,
+    /// The recipe that made it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recipe: Option<String>,
     /// The checks that the change passed.
     pub checks: Vec<String>,
     pub decisions: Vec<Decision>,
@@ -81,6 +89,38 @@ pub enum Known {
     Observed,
     /// The agent said so.
     Declared,
+    /// A file that the change writes imports it.
+    Inferred,
+}
+
+/// A read that was found to hold although its file had changed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Revalidation {
+    pub path: RepoPath,
+    pub rule: RevalidationRule,
+    /// What trunk had there.
+    pub blob: ObjectId,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RevalidationRule {
+    /// Only comments had changed.
+    Comments,
+    /// Only top-level declarations and imports had been added.
+    Additions,
+    /// Each name that is imported from it was still there, with the same signature.
+    Signatures,
+    /// Only a recipe had changed it, and that was applied to this change too.
+    Recipe,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rule {
+    pub id: String,
+    pub text: String,
+    pub approved_by: String,
 }
 
 /// A file in which the landed commit differs from its parent.
@@ -120,12 +160,18 @@ pub enum MergeRule {
     Insertions,
     /// `.gitattributes` says `merge=union`.
     Union,
+    /// Both added to one import list.
+    Imports,
+    /// Both added to one object, table or set in a data file.
+    Table,
+    /// A recipe that had landed since the base was applied to the change.
+    Recipe,
 }
 
 /// One step of review.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Decision {
-    /// `policy` or `person`.
+    /// `policy`, `proof` or `person`.
     pub layer: String,
     pub outcome: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -45,7 +45,7 @@ impl Colonies {
             settings: settings.clone(),
             keys,
             cache: ObjectCache::new(&settings.storage),
-            indexes: Indexes::new(data.subfolder("index")?, settings.storage.index_cache_bytes),
+            indexes: Indexes::new(data.subfolder("index")?, &settings.storage),
             is_stopping: AtomicBool::new(false),
         })
     }

@@ -44,7 +44,7 @@ impl Client {
         self.json(self.request(Method::POST, path)).await
     }
 
-    pub async fn delete(&self, path: &str) -> Result<(), Problem> {
+    pub async fn delete<T: DeserializeOwned>(&self, path: &str) -> Result<T, Problem> {
         self.json(self.request(Method::DELETE, path)).await
     }
 

@@ -47,7 +47,7 @@ pub async fn run(command: Command, output: Output) -> Result<(), Problem> {
                 .then(format!("keep a copy with `ft export {colony} DIR`, then add --yes")))
         }
         Command::Delete { colony, .. } => {
-            client.delete(&colony.path("")).await?;
+            client.delete::<()>(&colony.path("")).await?;
             output.show(&json!({ "deleted": colony.colony }), |_| format!("Deleted {}.", colony.colony))
         }
     }

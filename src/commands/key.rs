@@ -54,7 +54,7 @@ pub async fn run(command: Command, output: Output) -> Result<(), Problem> {
             output.show(&client.get(&colony.path("/keys")).await?, |all: &Vec<_>| table(all, "SSH keys"))
         }
         Command::Remove(Holder { colony, name }) => {
-            client.delete(&colony.path(&format!("/keys/{name}"))).await?;
+            client.delete::<()>(&colony.path(&format!("/keys/{name}"))).await?;
             output.show(&json!({ "removed": name }), |_| format!("Removed the SSH keys of {name}."))
         }
         Command::Rotate => output.show(&client.trigger("signing-keys").await?, |PublishedKeys { keys }| {

@@ -2,9 +2,11 @@
 
 mod backup;
 mod bench;
+mod code;
 mod colony;
 mod demo;
 mod export;
+mod impact;
 mod import;
 mod intent;
 mod key;
@@ -14,7 +16,9 @@ mod mcp;
 mod new;
 mod pause;
 mod policy;
+mod recipe;
 mod review;
+mod rule;
 mod serve;
 mod status;
 mod sync;
@@ -52,6 +56,15 @@ pub enum Command {
     /// Declare, read and steer the work that agents take
     #[command(subcommand)]
     Intent(intent::Command),
+    /// Add, list and retract architecture rules
+    #[command(subcommand)]
+    Rule(rule::Command),
+    /// Make one mechanical change everywhere, and to the changes in flight
+    Recipe(recipe::Arguments),
+    /// Show what a change to a file reaches, and who works there
+    Impact(impact::Arguments),
+    /// Show how much of a colony's code is understood, and what is not
+    Code(Named),
     /// Serve the colony's tools to an MCP client on standard input and output, as an agent of its own
     Mcp(mcp::Arguments),
     /// Create, list and revoke tokens
@@ -108,6 +121,10 @@ impl Command {
             Self::Login(arguments) => login::run(arguments, output).await,
             Self::Logout => logout::run(output),
             Self::Intent(command) => intent::run(command, output).await,
+            Self::Rule(command) => rule::run(command, output).await,
+            Self::Recipe(arguments) => recipe::run(arguments, output).await,
+            Self::Impact(arguments) => impact::run(arguments, output).await,
+            Self::Code(colony) => code::run(colony, output).await,
             Self::Mcp(arguments) => mcp::run(arguments).await,
             Self::Token(command) => token::run(command, output).await,
             Self::Key(command) => key::run(command, output).await,

@@ -45,7 +45,7 @@ pub async fn run(command: Command, output: Output) -> Result<(), Problem> {
             output.show(&client.get(&colony.path("/tokens")).await?, |all: &Vec<_>| table(all, "tokens"))
         }
         Command::Revoke(Holder { colony, name }) => {
-            client.delete(&colony.path(&format!("/tokens/{name}"))).await?;
+            client.delete::<()>(&colony.path(&format!("/tokens/{name}"))).await?;
             let keys: Vec<Credentials> = client.get(&colony.path("/keys")).await.unwrap_or_default();
             if keys.iter().any(|key| key.name == name) {
                 output.say(&format!(

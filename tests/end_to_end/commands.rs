@@ -28,7 +28,7 @@ fn import_keeps_ids_and_the_default_branch_and_says_what_will_land() {
     assert_says(&imported.err, &["certified is left out"]);
     assert_says(
         &imported.ok(),
-        &["1 commit on trunk, 1 other branch and 1 tag", "Every change waits for a person"],
+        &["1 commit on trunk, 1 other branch and 1 tag", "A change waits for a person"],
     );
     assert_eq!(server.trunk().git("rev-parse trunk origin/side v1"), source.git("rev-parse trunk side v1"));
     assert_says(&server.ft("import demo source").refused(), &["already a colony called demo"]);

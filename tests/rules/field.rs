@@ -74,7 +74,7 @@ impl Hive {
 
     fn take(&mut self, agent: &str) -> Option<IntentId> {
         let id = self.colony.choose(&name(agent), self.now)?;
-        self.record([self.colony.take(&name(agent), id, Vec::new(), self.now).unwrap()]);
+        self.record([self.colony.take(&name(agent), id, Vec::new(), Vec::new(), self.now).unwrap()]);
         Some(id)
     }
 
@@ -107,6 +107,8 @@ impl Hive {
             not_verified,
             lesson: None,
             call: Some(0),
+            is_appeal: false,
+            recipe: None,
             patch,
         };
         let (id, events) = self.colony.propose(submission, self.now);
@@ -219,7 +221,10 @@ fn danger_and_nearness_to_held_files_repel_and_failures_do_not() {
     hive.end("x", "rejected", Verdict::Rejected);
     hive.end("x", "returned", Verdict::Returned);
     let held = hive.declare(&["schema"], 3);
-    hive.record([hive.colony.take(&name("al"), held, vec![(path("near"), 100)], hive.now).unwrap()]);
+    hive.record([hive
+        .colony
+        .take(&name("al"), held, vec![(path("near"), 100)], Vec::new(), hive.now)
+        .unwrap()]);
     let [near, rejected, returned] = ["near", "rejected", "returned"].map(|file| hive.declare(&[file], 3));
     assert_eq!(["b", "c", "d"].map(|agent| hive.take(agent)), [returned, rejected, near].map(Some));
 }

@@ -30,7 +30,10 @@ pub struct IndexShelf {
 impl IndexShelf {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let indexes = Indexes::new(Folder::create(Arc::new(LocalDisk), folder.path()).unwrap(), 1 << 20);
+        let indexes = Indexes::new(
+            Folder::create(Arc::new(LocalDisk), folder.path()).unwrap(),
+            &config::Storage { index_cache_bytes: 1 << 20, ..Default::default() },
+        );
         Self { indexes, count: AtomicUsize::new(0), _folder: folder }
     }
 

@@ -16,6 +16,7 @@ pub fn api() -> Api {
     server(&mut api);
     colony(&mut api);
     credentials(&mut api);
+    code(&mut api);
     intents(&mut api);
     tools(&mut api);
     api
@@ -121,6 +122,26 @@ fn credentials(api: &mut Api) {
             revoke,
         );
     }
+}
+
+fn code(api: &mut Api) {
+    api.add(
+        "GET /colonies/{colony}/code",
+        "How much of the code is understood",
+        async |call: Call, Nothing {}| call.access()?.code().await,
+    );
+    api.add("GET /colonies/{colony}/rules", "The architecture rules", async |call: Call, Nothing {}| {
+        call.access()?.rules().await
+    });
+    api.add("POST /colonies/{colony}/rules", "Add a rule", async |call: Call, draft| {
+        call.access()?.add_rule(draft).await
+    });
+    api.add("DELETE /colonies/{colony}/rules/{id}", "Retract a rule", async |call: Call, Nothing {}| {
+        call.access()?.retract_rule(call.id()?).await
+    });
+    api.add("POST /colonies/{colony}/recipes/rename", "Rename an identifier", async |call: Call, request| {
+        call.access()?.rename(request).await
+    });
 }
 
 fn intents(api: &mut Api) {

@@ -7,14 +7,23 @@ use githost::RepoPath;
 use jiff::Timestamp;
 
 use crate::area::PathIndex;
-use crate::{AgentName, Area, Intent, IntentId};
+use crate::{AgentName, Area, Intent, IntentId, Lease};
+
+/// Why work on a file may disturb a claim that does not cover it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Nearness {
+    #[default]
+    Import,
+    /// How usually they change together, in percent.
+    Cochange(u8),
+}
 
 #[derive(Debug, Clone)]
 pub struct Claim {
     pub agent: AgentName,
     pub footprint: Vec<Area>,
     pub region: RepoPath,
-    near: Vec<(RepoPath, u8)>,
+    near: Vec<(RepoPath, Nearness)>,
     /// When its agent was last heard from.
     pub heard_at: Timestamp,
 }
@@ -24,8 +33,7 @@ pub struct Claims {
     by_intent: BTreeMap<IntentId, Claim>,
     /// To each claim and the position of an area in its footprint.
     by_root: PathIndex<(), (IntentId, usize)>,
-    /// To each claim and how usually the file changes with it, in percent.
-    by_nearness: PathIndex<(), (IntentId, u8)>,
+    by_nearness: PathIndex<(), (IntentId, Nearness)>,
     holders: HashMap<RepoPath, usize>,
     /// Those that keep others away, and those that have faded too far for that, by when last heard from.
     strong: BTreeSet<(Timestamp, IntentId)>,
@@ -50,9 +58,12 @@ impl Claims {
         agent: &AgentName,
         intent: &Intent,
         region: RepoPath,
-        near: &[(RepoPath, u8)],
+        lease: &Lease,
         now: Timestamp,
     ) {
+        let companions = lease.near.iter().map(|(path, share)| (path.clone(), Nearness::Cochange(*share)));
+        let near: Vec<_> =
+            companions.chain(lease.linked.iter().map(|path| (path.clone(), Nearness::Import))).collect();
         intent
             .footprint
             .iter()
@@ -61,13 +72,8 @@ impl Claims {
         near.iter().for_each(|(path, share)| self.by_nearness.insert((), path, (intent.id, *share)));
         *self.holders.entry(region.clone()).or_default() += 1;
         self.strong.insert((now, intent.id));
-        let claim = Claim {
-            agent: agent.clone(),
-            footprint: intent.footprint.clone(),
-            region,
-            near: near.into(),
-            heard_at: now,
-        };
+        let claim =
+            Claim { agent: agent.clone(), footprint: intent.footprint.clone(), region, near, heard_at: now };
         self.by_intent.insert(intent.id, claim);
     }
 
@@ -127,9 +133,9 @@ impl Claims {
         claimed.filter(|(claimed, ..)| claimed.overlaps(area))
     }
 
-    /// Each claim that a file of `area` usually changes with, and how usually, from 0 to 1.
-    pub fn near<'a>(&'a self, area: &'a Area) -> impl Iterator<Item = (&'a Claim, f64)> {
+    /// Each claim that a file of `area` is near.
+    pub fn near<'a>(&'a self, area: &'a Area) -> impl Iterator<Item = (&'a Claim, Nearness)> {
         let near = self.by_nearness.around((), area.root()).filter(|(path, _)| area.covers(path));
-        near.map(|(_, (intent, share))| (&self.by_intent[&intent], f64::from(share) / 100.0))
+        near.map(|(_, (intent, nearness))| (&self.by_intent[&intent], nearness))
     }
 }

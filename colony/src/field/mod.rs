@@ -108,7 +108,7 @@ impl Field {
         lease: &Lease,
         now: Timestamp,
     ) {
-        self.claims.lay(agent, intent, region_of(policy, intent), &lease.near, now);
+        self.claims.lay(agent, intent, region_of(policy, intent), lease, now);
     }
 
     pub fn unclaim(&mut self, intent: IntentId) {

@@ -4,7 +4,7 @@ use config::limits;
 use githost::RepoPath;
 use jiff::{SignedDuration, Timestamp};
 
-use super::claims::Claim;
+use super::claims::{Claim, Nearness};
 use super::marks::{self, fade};
 use super::{Obstacle, region_of};
 use crate::{AgentName, Colony, Event, Intent, IntentId, Lease, Parting, Past, Problem, Progress};
@@ -87,19 +87,27 @@ impl Colony {
         Err(Problem::conflict(format!("{id} {why}")).then("call take with wait, or without intentId"))
     }
 
-    /// Leases an intent that was chosen or checked. `near` are the files that usually change with its own.
+    /// Leases an intent that was chosen or checked. `near` and `linked` are as in [`Lease`].
     pub fn take(
         &self,
         agent: &AgentName,
         intent: IntentId,
         near: Vec<(RepoPath, u8)>,
+        linked: Vec<RepoPath>,
         now: Timestamp,
     ) -> Result<Event, Problem> {
         Ok(Event::Took {
             agent: agent.clone(),
-            lease: Lease { intent, serial: self.leases + 1, since: now, near },
+            lease: Lease { intent, serial: self.leases + 1, since: now, near, linked },
             base: self.tip()?,
         })
+    }
+
+    /// Who holds a claim on `file`, each with the intent.
+    pub fn holders_of(&self, file: &RepoPath) -> Vec<(AgentName, IntentId)> {
+        let area = file.clone().into();
+        let holders = self.field.claims.on(&area).map(|(_, claim, _)| &claim.agent);
+        holders.filter_map(|agent| Some((agent.clone(), self.lease_of(agent)?.intent))).collect()
     }
 
     /// Keeps an agent's claim fresh.
@@ -214,10 +222,14 @@ impl Colony {
                 .flat_map(|area| field.claims.on(area))
                 .map(|(_, claim, _)| self.strength(claim, now)),
         );
+        let weight = |nearness| match nearness {
+            Nearness::Import => policy.import_weight,
+            Nearness::Cochange(share) => policy.cochange_weight * f64::from(share) / 100.0,
+        };
         let near = strongest(
             &mut areas()
                 .flat_map(|area| field.claims.near(area))
-                .map(|(claim, share)| share * self.strength(claim, now)),
+                .map(|(claim, nearness)| weight(nearness) * self.strength(claim, now)),
         );
         let danger = strongest(
             &mut areas()
@@ -225,7 +237,7 @@ impl Colony {
                 .map(|(_, mark)| mark.at(marks::DANGER, now)),
         );
         let claim_weight = if policy.claims { f64::from(limits::TOP_PRIORITY) } else { 0.0 };
-        claim_weight * claimed + policy.cochange_weight * near + policy.danger_weight * danger
+        claim_weight * claimed + near + policy.danger_weight * danger
     }
 
     fn admits(&self, region: &RepoPath, now: Timestamp) -> bool {

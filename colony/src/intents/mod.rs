@@ -10,12 +10,12 @@ use std::sync::Arc;
 
 pub use declare::{Declaration, Declared};
 pub use draft::{Amendment, Draft};
-use githost::ObjectId;
+use githost::{ObjectId, RepoPath};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentName, Area, Colony, IntentId, Problem, ProposalId, Stage};
+use crate::{AgentName, Area, Colony, IntentId, Problem, ProposalId, RuleId, Stage};
 use twins::Twins;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -55,6 +55,11 @@ pub enum Origin {
     },
     /// The megafile alarm. No other intent on its file is offered until it is finished.
     Megafile,
+    /// This file breaks this architecture rule.
+    Rule {
+        rule: RuleId,
+        path: RepoPath,
+    },
 }
 
 /// An intent that is not finished.
@@ -151,6 +156,8 @@ pub(crate) struct Intents {
     dependents: BTreeSet<(IntentId, IntentId)>,
     #[serde(skip)]
     twins: Twins,
+    #[serde(skip)]
+    pub by_violation: BTreeMap<(RuleId, RepoPath), IntentId>,
 }
 
 impl Intents {
@@ -166,6 +173,7 @@ impl Intents {
         }
         self.dependents.extend(intent.after.iter().map(|dependency| (*dependency, intent.id)));
         self.twins.insert(intent);
+        self.by_violation.extend(intent.declared_by.violation().map(|violation| (violation, intent.id)));
         self.live.insert(intent.id, live);
     }
 
@@ -175,6 +183,9 @@ impl Intents {
             self.dependents.remove(&(*dependency, id));
         }
         self.twins.remove(&live.intent);
+        if let Some(violation) = live.intent.declared_by.violation() {
+            self.by_violation.remove(&violation);
+        }
         Some(live)
     }
 
@@ -253,6 +264,10 @@ impl Colony {
 }
 
 impl Origin {
+    fn violation(&self) -> Option<(RuleId, RepoPath)> {
+        if let Self::Rule { rule, path } = self { Some((*rule, path.clone())) } else { None }
+    }
+
     pub(crate) fn depth(&self) -> u32 {
         if let Self::Agent { depth, .. } = self { *depth } else { 0 }
     }

@@ -79,13 +79,25 @@ pub fn commit(objects: &mut Overlay<'_>, inline: Inline<'_>, now: Timestamp) -> 
             Problem::validation(message).then("choose another path, or delete the other in the same call")
         );
     }
-    let ident = format!("{} {} +0000", crate::message::person(inline.agent), now.as_second().max(0));
-    let message = format!("{}\n", inline.summary.replace('\0', " ").trim());
-    Ok(objects.write(
+    Ok(commit_tree(objects, tree, inline.base, inline.agent, inline.summary, now)?)
+}
+
+/// A commit that the host makes in an agent's name.
+pub fn commit_tree(
+    objects: &mut Overlay<'_>,
+    tree: ObjectId,
+    parent: ObjectId,
+    agent: &AgentName,
+    summary: &str,
+    now: Timestamp,
+) -> githost::Result<ObjectId> {
+    let ident = format!("{} {} +0000", crate::message::person(agent), now.as_second().max(0));
+    let message = format!("{}\n", summary.replace('\0', " ").trim());
+    objects.write(
         Kind::Commit,
-        write_commit(tree, &[inline.base], [Ident(ident.as_bytes()); 2], &[], message.as_bytes()),
+        write_commit(tree, &[parent], [Ident(ident.as_bytes()); 2], &[], message.as_bytes()),
         None,
-    )?)
+    )
 }
 
 fn first_edit(

@@ -66,6 +66,8 @@ pub fn admit(
         not_verified: options.not_verified.join("\n"),
         lesson: options.lesson.clone(),
         call: None,
+        is_appeal: options.is_appeal,
+        recipe: None,
         patch,
     };
     let large_files = innate::large_files(objects, &submission.patch)?;

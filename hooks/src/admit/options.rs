@@ -5,8 +5,7 @@ use githost::{Error, ObjectId, RepoPath, Result};
 
 use crate::message;
 
-const ACCEPTED: &str =
-    "intent=ID, read=PATH, read=PATH@BLOB, model=NAME, not-verified=TEXT, lesson=TEXT, draft and no-wait";
+const ACCEPTED: &str = "intent=ID, read=PATH, read=PATH@BLOB, model=NAME, not-verified=TEXT, lesson=TEXT, appeal, draft and no-wait";
 /// Trailers that the host writes. They come back on a commit that was picked from trunk.
 const WRITTEN_BY_HOST: [&str; 4] = ["proposal", "agent", "head", "note"];
 
@@ -17,6 +16,7 @@ pub struct Options {
     pub model: Option<String>,
     pub not_verified: Vec<String>,
     pub lesson: Option<String>,
+    pub is_appeal: bool,
     pub is_draft: bool,
     pub does_not_wait: bool,
     /// Whether the host made the head itself, from files sent inline. No push can say so.
@@ -54,7 +54,7 @@ impl Options {
             let is_passed_over = match key.as_str() {
                 "intent" => is_from_trunk || self.intent.is_some(),
                 "model" => self.model.is_some(),
-                "draft" | "no-wait" => !is_head,
+                "appeal" | "draft" | "no-wait" => !is_head,
                 other => WRITTEN_BY_HOST.contains(&other),
             };
             if !is_passed_over && !self.set(&key, &value)? {
@@ -73,6 +73,7 @@ impl Options {
             _ => Err(invalid(&"it takes no value, true or false")),
         };
         match key {
+            "appeal" => self.is_appeal = flag()?,
             "draft" => self.is_draft = flag()?,
             "no-wait" => self.does_not_wait = flag()?,
             "intent" | "read" | "model" | "not-verified" | "lesson" if value.trim().is_empty() => {

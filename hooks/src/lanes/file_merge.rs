@@ -1,14 +1,15 @@
 //! Merges one file that both trunk and a change have changed.
 
+use codemap::{Dialect, ListKind, ListMerge};
 use colony::Code;
-use config::MergePolicy;
-use githost::{Entry, Kind, Overlay, RepoPath, Result};
+use githost::{Entry, Kind, Objects, Overlay, RepoPath, Result};
 use gix_attributes::State;
 use notes::MergeRule;
 
+use super::Context;
 use super::trunk_view::TrunkView;
 use crate::attributes::attribute;
-use crate::text::{self, Clash, OnClash};
+use crate::text::{self, Clash, Merged, OnClash};
 
 /// Generated files, in which two clean edits can add up to an invalid whole.
 const LOCKFILES: [&str; 16] = [
@@ -45,10 +46,11 @@ pub enum FileMerge {
 pub fn merge_file(
     objects: &mut Overlay<'_>,
     view: &mut TrunkView<'_>,
-    policy: &MergePolicy,
+    context: Context<'_>,
     path: &RepoPath,
     Versions { base, trunk, change }: Versions,
 ) -> Result<FileMerge> {
+    let policy = &context.colony.policy.merge;
     let conflict = |what: &str| Ok(FileMerge::Refused(Code::Conflict, what.to_owned()));
     if let Some(entry) = one_sided(base, trunk, change) {
         return Ok(FileMerge::Merged(entry, MergeRule::OneSided));
@@ -89,19 +91,69 @@ pub fn merge_file(
     else {
         return conflict("was changed on trunk too, and is binary or too large to merge");
     };
-    match text::merge(&base_text, &trunk_text, &change_text, on_clash) {
-        Ok(merged) => {
-            let id = objects.write(Kind::Blob, merged.text, Some(trunk.id))?;
-            Ok(FileMerge::Merged(Entry { mode, id }, merged.rule))
+    let texts = [&*base_text, &*trunk_text, &*change_text];
+    let mut accept = |Merged { text, rule }| {
+        let mut attempt = Overlay::new(objects);
+        let merged = Entry { mode, id: attempt.write(Kind::Blob, text, Some(trunk.id))? };
+        if let Some(fault) = fault(&attempt, context, path, merged, [trunk, change])? {
+            return Ok(FileMerge::Refused(
+                Code::BrokenMerge,
+                format!("was changed on trunk too, and the merge {fault}"),
+            ));
         }
-        Err(Clash { is_repeat: true, .. }) => Ok(repeated()),
-        Err(Clash { lines, .. }) if lines.len() > 1 => {
-            conflict(&format!("was changed on trunk too, at lines {} to {}", lines.start + 1, lines.end))
-        }
-        Err(Clash { lines, .. }) => {
-            conflict(&format!("was changed on trunk too, at line {}", lines.start + 1))
-        }
+        let added = attempt.into_additions();
+        objects.absorb(added);
+        Ok::<_, githost::Error>(FileMerge::Merged(merged, rule))
+    };
+    let by_lines = text::merge(texts[0], texts[1], texts[2], on_clash)
+        .map_or_else(|clash| Ok(clashed(clash)), &mut accept)?;
+    let is_refused = matches!(by_lines, FileMerge::Refused(..));
+    match (is_refused && policy.lists).then(|| merge_lists(path, texts, on_clash)).flatten() {
+        Some(merged) => accept(merged),
+        None => Ok(by_lines),
     }
+}
+
+fn merge_lists(path: &RepoPath, [base, trunk, change]: [&[u8]; 3], on_clash: OnClash) -> Option<Merged> {
+    let lists = ListMerge::new(Dialect::of(path)?, base, trunk, change)?;
+    let text = lists.finish(&text::merge(base, trunk, lists.rest.as_bytes(), on_clash).ok()?.text)?;
+    Some(Merged {
+        text,
+        rule: if lists.kind == ListKind::Imports { MergeRule::Imports } else { MergeRule::Table },
+    })
+}
+
+/// What is wrong with `merged` and with neither of its sides, as the end of a sentence.
+fn fault(
+    objects: &dyn Objects,
+    context: Context<'_>,
+    path: &RepoPath,
+    merged: Entry,
+    sides: [Entry; 2],
+) -> Result<Option<String>> {
+    let Some(dialect) = Dialect::of(path).filter(|_| context.colony.policy.code.syntax) else {
+        return Ok(None);
+    };
+    let outline = |entry| context.code.outlines.of(objects, path, Some(entry)).map(Option::unwrap_or_default);
+    let (result, trunk, change) = (outline(merged)?, outline(sides[0])?, outline(sides[1])?);
+    if let Some(flaw) = result.fault_since(&trunk).and(result.fault_since(&change)) {
+        return Ok(Some(flaw.to_string()));
+    }
+    let twice = codemap::new_duplicate(
+        dialect,
+        &objects.blob(merged.id)?,
+        [&objects.blob(sides[0].id)?, &objects.blob(sides[1].id)?],
+    );
+    Ok(twice.map(|what| format!("has {} twice", colony::text::line(&what))))
+}
+
+fn clashed(Clash { lines, is_repeat }: Clash) -> FileMerge {
+    let place = match lines.len() {
+        _ if is_repeat => return repeated(),
+        0 | 1 => format!("line {}", lines.start + 1),
+        _ => format!("lines {} to {}", lines.start + 1, lines.end),
+    };
+    FileMerge::Refused(Code::Conflict, format!("was changed on trunk too, at {place}"))
 }
 
 fn repeated() -> FileMerge {

@@ -4,15 +4,17 @@
 mod file_merge;
 mod plan;
 mod queue;
+mod reads;
 mod trunk_view;
 
-use colony::Proposal;
-use config::Policy;
+use codemap::CodeMap;
+use colony::{Colony, Proposal};
 use githost::tree::Finder;
 use githost::{ObjectId, Objects};
-pub use plan::{Plan, is_stale, plan};
+pub use plan::{Plan, plan};
 pub use queue::Lanes;
 use rayon::prelude::*;
+pub use reads::{Freshness, freshness};
 
 use crate::History;
 
@@ -21,15 +23,22 @@ use crate::History;
 pub struct Context<'a> {
     pub objects: &'a dyn Objects,
     pub history: &'a dyn History,
-    pub policy: &'a Policy,
+    pub colony: &'a Colony,
+    /// Describes `trunk`.
+    pub code: &'a CodeMap,
     /// The tree of trunk's tip.
     pub trunk: ObjectId,
 }
 
-/// Plans, on the worker pool, the changes of a batch whose files trunk has changed.
+/// On the worker pool, parses the files of a batch, and plans those changes whose files trunk has changed.
 ///
 /// This only saves the writer work. It plans for itself whatever has no plan, or one that no longer holds.
 pub fn prepare(context: Context<'_>, batch: &[impl AsRef<Proposal> + Sync]) -> Vec<Option<Plan>> {
+    let writes = batch.iter().flat_map(|proposal| &proposal.as_ref().patch.writes);
+    context.code.outlines.warm(
+        context.objects,
+        writes.flat_map(|write| [(&write.path, write.before), (&write.path, write.after)]),
+    );
     let mut finder = Finder::new(context.objects);
     let mut needs_merging = |proposal: &Proposal| {
         let mut edits = proposal.patch.writes.iter().filter(|write| write.before.is_some());

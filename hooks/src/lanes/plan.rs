@@ -5,43 +5,56 @@ use std::collections::BTreeMap;
 use colony::{Code, Patch, Proposal};
 use githost::tree::{self, Change};
 use githost::{Additions, Entry, Kind, ObjectId, Objects, Overlay, RepoPath, Result};
-use notes::{Known, Merge, MergeRule, Read};
+use notes::{Known, Merge, MergeRule, Read, Revalidation};
 
-use super::Context;
 use super::file_merge::{FileMerge, Versions, merge_file};
 use super::trunk_view::TrunkView;
-use crate::Stop;
+use super::{Context, Freshness, freshness};
 use crate::explain::{self, Obstacle};
 use crate::renames::renames;
+use crate::{Stop, recipe};
 
 pub struct Plan {
     /// From trunk's tip to what would land, by path.
     pub writes: Vec<Change>,
     pub(crate) merges: Vec<Merge>,
+    pub(crate) revalidated: Vec<Revalidation>,
+    /// The trees of the base and the head, after any recipes.
+    pub(crate) base_tree: ObjectId,
+    pub(crate) head_tree: ObjectId,
     /// The merged files.
     pub(crate) objects: Additions,
-    /// All that the plan took from trunk.
-    relied_on: Vec<(RepoPath, Option<Entry>)>,
+    /// All that the plan took from trunk, unless that is all of it.
+    relied_on: Option<Vec<(RepoPath, Option<Entry>)>>,
+    /// The position of the last recipe that had landed.
+    last_recipe: Option<u64>,
 }
 
 impl Plan {
-    /// Whether planning against the tree `trunk` would give this same plan.
-    pub fn holds_at(&self, objects: &dyn Objects, trunk: ObjectId) -> bool {
+    /// Whether planning in `context` would give this same plan.
+    pub fn holds_at(&self, Context { objects, colony, trunk, .. }: Context<'_>) -> bool {
         let mut finder = tree::Finder::new(objects);
-        self.relied_on.iter().all(|(path, entry)| finder.lookup(trunk, path).is_ok_and(|now| now == *entry))
+        let holds = |(path, entry): &(RepoPath, _)| finder.lookup(trunk, path).is_ok_and(|now| now == *entry);
+        self.last_recipe == colony.last_recipe()
+            && self.relied_on.as_ref().is_some_and(|seen| seen.iter().all(holds))
     }
 }
 
 pub fn plan(context: Context<'_>, proposal: &Proposal) -> Result<Plan, Stop> {
-    let patch = &proposal.patch;
+    let mut rewritten = Overlay::new(context.objects);
+    let recipe::Carried { patch, head_tree, merges, revalidated } =
+        recipe::carry(&mut rewritten, context, proposal)?;
+    let (context, patch) = (Context { objects: &rewritten, ..context }, &*patch);
     let mut planner = Planner {
         context,
         patch,
+        head_tree,
         objects: Overlay::new(context.objects),
         trunk: TrunkView::new(context, patch),
         own_renames: None,
         results: BTreeMap::new(),
-        merges: Vec::new(),
+        merges,
+        revalidated,
         obstacles: Vec::new(),
     };
     patch.reads.iter().try_for_each(|read| planner.validate(read))?;
@@ -50,31 +63,32 @@ pub fn plan(context: Context<'_>, proposal: &Proposal) -> Result<Plan, Stop> {
     deletions.into_iter().chain(others).try_for_each(|write| planner.write(write))?;
     planner.check_vacated_folders()?;
 
-    let Planner { objects, trunk, results, merges, obstacles, .. } = planner;
+    let Planner { objects, trunk, results, merges, revalidated, obstacles, .. } = planner;
     if !obstacles.is_empty() {
         return Err(explain::reason(&objects, context.history, &obstacles)?.into());
     }
     let writes = results.into_iter().map(|(path, (before, after))| Change { path, before, after });
     let writes = writes.filter(|write| write.before != write.after).collect();
-    Ok(Plan { writes, merges, objects: objects.into_additions(), relied_on: trunk.seen })
-}
-
-/// Whether a read that found `seen` no longer holds. A file must be the same version, and a folder
-/// must have the same names.
-pub fn is_stale(objects: &dyn Objects, seen: Option<ObjectId>, now: Option<Entry>) -> Result<bool> {
-    match (seen, now) {
-        (Some(seen), Some(now))
-            if seen != now.id && now.is_folder() && objects.kind_of(seen)? == Some(Kind::Tree) =>
-        {
-            Ok(explain::listing(objects, seen)? != explain::listing(objects, now.id)?)
-        }
-        _ => Ok(seen != now.map(|entry| entry.id)),
-    }
+    let (relied_on, last_recipe) =
+        (proposal.recipe.is_none().then_some(trunk.into_seen()), context.colony.last_recipe());
+    let (base_tree, merged) = (patch.base_tree, objects.into_additions());
+    rewritten.absorb(merged);
+    Ok(Plan {
+        writes,
+        merges,
+        revalidated,
+        base_tree,
+        head_tree,
+        objects: rewritten.into_additions(),
+        relied_on,
+        last_recipe,
+    })
 }
 
 struct Planner<'a> {
     context: Context<'a>,
     patch: &'a Patch,
+    head_tree: ObjectId,
     objects: Overlay<'a>,
     trunk: TrunkView<'a>,
     /// What the patch renames, worked out only if that matters.
@@ -82,6 +96,7 @@ struct Planner<'a> {
     /// Each settled path's file on trunk, and what it will be.
     results: BTreeMap<RepoPath, (Option<Entry>, Option<Entry>)>,
     merges: Vec<Merge>,
+    revalidated: Vec<Revalidation>,
     obstacles: Vec<Obstacle>,
 }
 
@@ -93,8 +108,13 @@ impl<'a> Planner<'a> {
             return Ok(());
         }
         let now = self.trunk.entry(&read.path)?;
-        if !is_stale(&self.objects, read.blob, now)? {
-            return Ok(());
+        match freshness(self.context, &read.path, read.blob, now)? {
+            Freshness::Same => return Ok(()),
+            Freshness::Holds(revalidation) => {
+                self.revalidated.push(revalidation);
+                return Ok(());
+            }
+            Freshness::Stale => {}
         }
         let at_base = self.trunk.finder.lookup(self.patch.base_tree, &read.path)?.map(|entry| entry.id);
         let was_had = read.known == Known::Observed || read.blob == at_base;
@@ -182,13 +202,7 @@ impl<'a> Planner<'a> {
         }
 
         let versions = Versions { base, trunk, change };
-        match merge_file(
-            &mut self.objects,
-            &mut self.trunk,
-            &self.context.policy.merge,
-            &trunk_path,
-            versions,
-        )? {
+        match merge_file(&mut self.objects, &mut self.trunk, self.context, &trunk_path, versions)? {
             FileMerge::Refused(code, what) => return Ok(Some((code, what))),
             FileMerge::Merged(merged, rule) => {
                 self.settle(&trunk_path, Some(trunk), None);
@@ -220,8 +234,7 @@ impl<'a> Planner<'a> {
         let deleted = self.patch.writes.iter().filter(|write| write.after.is_none());
         let folders: BTreeMap<_, _> = deleted.map(|write| (write.path.parent(), &write.path)).collect();
         for (folder, file) in folders {
-            let head = self.objects.commit(self.patch.head.1)?.tree;
-            if self.trunk.finder.lookup(head, &folder)?.is_some() {
+            if self.trunk.finder.lookup(self.head_tree, &folder)?.is_some() {
                 continue;
             }
             let (was, now) =

@@ -17,7 +17,7 @@ pub struct TrunkView<'a> {
     patch: &'a Patch,
     /// For looks that the plan does not rely on, and for other trees.
     pub finder: Finder<'a>,
-    pub seen: Vec<(RepoPath, Option<Entry>)>,
+    seen: Vec<(RepoPath, Option<Entry>)>,
     /// What was renamed between two trees.
     renames: HashMap<(ObjectId, ObjectId), BTreeMap<RepoPath, RepoPath>>,
 }
@@ -31,6 +31,10 @@ impl<'a> TrunkView<'a> {
             seen: Vec::new(),
             renames: HashMap::default(),
         }
+    }
+
+    pub fn into_seen(self) -> Vec<(RepoPath, Option<Entry>)> {
+        self.seen
     }
 
     pub fn entry(&mut self, path: &RepoPath) -> Result<Option<Entry>> {

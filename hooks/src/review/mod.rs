@@ -4,14 +4,14 @@ use colony::{Approval, Escalation, Proposal};
 use config::Policy;
 use githost::tree::Change;
 
-use crate::lanes::Plan;
+use crate::inspect::Inspection;
 
 /// A change that may land. Only [`confirm`] makes one, and the trunk writer takes nothing else.
 pub struct Approved<'a> {
     pub(crate) proposal: &'a Proposal,
     pub(crate) approval: &'a Approval,
     pub(crate) policy: &'a Policy,
-    pub(crate) plan: Plan,
+    pub(crate) inspection: Inspection,
 }
 
 /// The first look at a proposal, before it joins a lane.
@@ -19,15 +19,35 @@ pub fn review(policy: &Policy, proposal: &Proposal) -> Result<Approval, Escalati
     check(policy, proposal, &Approval::Policy, &proposal.patch.writes).map(|()| Approval::Policy)
 }
 
+/// A second look at one that would wait for a person, once it is known what it would do to trunk.
+pub fn reconsider(escalation: Escalation, inspection: &Inspection) -> Result<Approval, Escalation> {
+    match (escalation, inspection.proof) {
+        (Escalation::Unconfirmed, _) if !inspection.objections.is_empty() => {
+            Err(Escalation::Appealed(inspection.objections.clone()))
+        }
+        (Escalation::Unconfirmed, Some(rule)) => Ok(Approval::Proof(rule)),
+        (escalation, _) => Err(escalation),
+    }
+}
+
 /// Holds an approval against the present policy, and against what would really land: an edit can
-/// follow a rename into a protected folder.
+/// follow a rename into a protected folder, and a proof can cease to hold.
 pub fn confirm<'a>(
     policy: &'a Policy,
     proposal: &'a Proposal,
     approval: &'a Approval,
-    plan: Plan,
+    inspection: Inspection,
 ) -> Result<Approved<'a>, Escalation> {
-    check(policy, proposal, approval, &plan.writes).map(|()| Approved { proposal, approval, policy, plan })
+    check(policy, proposal, approval, &inspection.plan.writes)?;
+    let is_overruled =
+        |objection| matches!(approval, Approval::Person { overruled, .. } if overruled.contains(objection));
+    match approval {
+        _ if !inspection.objections.iter().all(is_overruled) => {
+            Err(Escalation::Appealed(inspection.objections))
+        }
+        Approval::Proof(rule) if inspection.proof != Some(*rule) => Err(Escalation::Unconfirmed),
+        _ => Ok(Approved { proposal, approval, policy, inspection }),
+    }
 }
 
 fn check(
@@ -50,7 +70,7 @@ fn check(
         .filter(|path| policy.review.protected_paths.matches(path.as_bytes()));
     if protected.clone().any(|path| cleared.is_none_or(|cleared| cleared.binary_search(path).is_err())) {
         Err(Escalation::Protected(protected.cloned().collect()))
-    } else if cleared.is_some() || policy.lands_unattended() {
+    } else if cleared.is_some() || matches!(approval, Approval::Proof(_)) || policy.lands_unattended() {
         Ok(())
     } else {
         Err(Escalation::Unconfirmed)

@@ -13,13 +13,20 @@ use crate::review::Approved;
 const CHECKS: [&str; 4] = ["innate", "read_set", "protected_paths", "path_collisions"];
 
 pub fn note(approved: &Approved<'_>, now: Timestamp) -> Note {
-    let Approved { proposal, approval, policy, plan } = approved;
+    let Approved { proposal, approval, policy, inspection } = approved;
+    let plan = &inspection.plan;
     let Proposal { intent, patch, .. } = proposal;
     let (layer, by, why) = match approval {
         Approval::Person { name, why, .. } => ("person", Some(name.to_string()), why.clone()),
+        Approval::Proof(rule) => {
+            ("proof", None, format!("it changes only how imports are spelled, as {rule} asks"))
+        }
         Approval::Policy if policy.review.enabled => ("policy", None, format!("preset {}", policy.preset)),
         Approval::Policy => ("policy", None, "review is off".to_owned()),
     };
+    let decision =
+        |outcome: &str, why| Decision { layer: layer.into(), outcome: outcome.into(), by: by.clone(), why };
+    let overruled = inspection.objections.iter().map(|objection| decision("overruled", objection.clone()));
     Note {
         version: Note::VERSION,
         proposal_id: proposal.id.to_string(),
@@ -36,11 +43,14 @@ pub fn note(approved: &Approved<'_>, now: Timestamp) -> Note {
             model: proposal.model.clone(),
             model_known: if proposal.model.is_some() { ModelKnown::Declared } else { ModelKnown::Unknown },
         },
-        reads: patch.reads.clone(),
+        reads: [&patch.reads[..], &inspection.inferred].concat(),
         writes: plan.writes.iter().map(write).collect(),
         merges: plan.merges.clone(),
-        checks: CHECKS.map(String::from).into(),
-        decisions: vec![Decision { layer: layer.into(), outcome: "approved".into(), by, why }],
+        revalidated: plan.revalidated.clone(),
+        rule: inspection.rule.clone(),
+        recipe: proposal.recipe.as_ref().map(ToString::to_string),
+        checks: CHECKS.iter().chain(&inspection.checks).map(|check| (*check).to_owned()).collect(),
+        decisions: overruled.chain([decision("approved", why)]).collect(),
         confirmed_by: layer.into(),
         not_verified: proposal.not_verified.clone(),
         lesson: proposal.lesson.clone(),

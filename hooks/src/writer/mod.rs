@@ -29,6 +29,12 @@ pub struct Writer<'a> {
     notes: Vec<(ObjectId, ObjectId)>,
 }
 
+pub struct Landed {
+    /// Says so.
+    pub event: Event,
+    pub writes: Vec<Change>,
+}
+
 impl<'a> Writer<'a> {
     pub fn new(
         objects: &dyn Objects,
@@ -55,16 +61,10 @@ impl<'a> Writer<'a> {
         self.tree
     }
 
-    /// Commits a change whose plan holds at [`Self::tree`], and returns the event that says so.
-    pub fn land(
-        &mut self,
-        objects: &mut Overlay<'_>,
-        history: &dyn History,
-        mut approved: Approved<'_>,
-    ) -> Result<Event, Stop> {
-        let mut attempt = Overlay::with(objects, std::mem::take(&mut approved.plan.objects));
-        let tree = link(&mut attempt, history, self.tree, &approved.plan)?;
-
+    /// Commits a change that was inspected at [`Self::tree`].
+    pub fn land(&mut self, objects: &mut Overlay<'_>, mut approved: Approved<'_>) -> Result<Landed> {
+        let mut attempt = Overlay::with(objects, std::mem::take(&mut approved.inspection.plan.objects));
+        let tree = approved.inspection.tree;
         let commits = approved.proposal.patch.commits.iter().map(|commit| attempt.commit(commit.1));
         let commits = commits.collect::<Result<Vec<_>>>()?;
         let first =
@@ -82,8 +82,12 @@ impl<'a> Writer<'a> {
         objects.absorb(added);
         self.notes.push((commit, note));
         (self.tip, self.tree) = (TrunkPoint { commit, position: self.tip.position + 1 }, tree);
-        let paths = approved.plan.writes.into_iter().map(|write| write.path).collect();
-        Ok(approved.proposal.land(Dated(self.time, commit), self.tip.position, paths, grown))
+        let writes = approved.inspection.plan.writes;
+        let paths = writes.iter().map(|write| write.path.clone()).collect();
+        Ok(Landed {
+            event: approved.proposal.land(Dated(self.time, commit), self.tip.position, paths, grown),
+            writes,
+        })
     }
 
     /// Adds this cycle's notes to the notes commit `parent`. Returns the new one, if anything landed.
@@ -109,8 +113,12 @@ impl<'a> Writer<'a> {
 /// The source files that a landing enlarges and that are on their way to being megafiles.
 fn growth(objects: &dyn Objects, approved: &Approved<'_>) -> Result<Vec<Growth>> {
     let (policy, mut grown) = (&approved.policy.field, Vec::new());
-    for Change { path, before, after } in
-        approved.plan.writes.iter().filter(|write| policy.megafile && Growth::is_followed(&write.path))
+    for Change { path, before, after } in approved
+        .inspection
+        .plan
+        .writes
+        .iter()
+        .filter(|write| policy.megafile && Growth::is_followed(&write.path))
     {
         let Some((before, after)) =
             before.zip(*after).filter(|(before, after)| before.is_file() && after.is_file())
@@ -128,7 +136,7 @@ fn growth(objects: &dyn Objects, approved: &Approved<'_>) -> Result<Vec<Growth>>
 }
 
 /// Writes the tree that `plan` makes of the tree `trunk`, unless its paths cannot coexist.
-pub fn link(
+pub(crate) fn link(
     objects: &mut Overlay<'_>,
     history: &dyn History,
     trunk: ObjectId,

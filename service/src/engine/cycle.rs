@@ -1,10 +1,11 @@
+use codemap::CodeMap;
 use colony::{
     AgentName, Caller, Colony, Event, IntentId, Outcome, Past, Problem, ProposalId, Record, Right, Seen,
     TrunkPoint, Undecided,
 };
 use githost::store::Transaction;
-use githost::{Overlay, RepoPath, Result};
-use hooks::lanes::Lanes;
+use githost::{Objects, Overlay, RepoPath, Result};
+use hooks::lanes::{Context, Lanes};
 use jiff::Timestamp;
 
 use crate::Index;
@@ -14,6 +15,7 @@ use crate::Index;
 pub struct Cycle<'a> {
     pub(super) colony: &'a mut Colony,
     pub(super) index: &'a mut Index,
+    pub(super) code: &'a mut CodeMap,
     pub(super) lanes: &'a mut Lanes,
     pub(super) transaction: Transaction<'a>,
     pub(super) records: Vec<Record>,
@@ -31,6 +33,17 @@ impl Cycle<'_> {
 
     pub fn objects(&self) -> &Overlay<'_> {
         &self.transaction.objects
+    }
+
+    /// Trunk's tip, with all that has landed in this cycle so far.
+    pub fn context(&self) -> Context<'_> {
+        Context {
+            objects: &self.transaction.objects,
+            history: self.index,
+            colony: self.colony,
+            code: self.code,
+            trunk: self.code.tree(),
+        }
     }
 
     pub fn now(&self) -> Timestamp {
@@ -98,7 +111,10 @@ impl Cycle<'_> {
     pub fn record(&mut self, event: Event) -> Result<()> {
         self.index.stage(&self.transaction.objects, &event)?;
         match &event {
-            Event::Seeded { tip, .. } => self.transaction.set_ref(&self.colony.trunk_ref, Some(*tip)),
+            Event::Seeded { tip, .. } => {
+                self.transaction.set_ref(&self.colony.trunk_ref, Some(*tip));
+                self.code.catch_up(&self.transaction.objects, self.objects().commit(*tip)?.tree)?;
+            }
             Event::Proposed(proposal) => {
                 self.transaction.set_ref(&proposal.workspace, Some(proposal.patch.head.1))
             }
@@ -118,10 +134,14 @@ impl Cycle<'_> {
             _ => {}
         }
         let record = Record { at: self.now, event };
+        let is_seed = matches!(record.event, Event::Seeded { .. });
         let consequences = self.colony.apply(&record);
         serde_json::to_writer(&mut self.transaction.events, &record).expect("an event always encodes");
         self.transaction.events.push(b'\n');
         self.records.push(record);
+        if is_seed {
+            self.audit_everything()?;
+        }
         self.record_all(consequences)
     }
 }

@@ -2,12 +2,18 @@
 
 use colony::{Escalation, Event, Proposal, ProposalId, Stage, Verdict};
 use config::limits;
-use githost::{Error, ObjectId, Objects, Overlay, Result};
-use hooks::lanes::{self, Context, Plan};
-use hooks::writer::{self, Writer};
+use githost::{Error, Result};
+use hooks::inspect::{Inspection, inspect};
+use hooks::lanes::{self, Plan};
+use hooks::writer::{Landed, Writer};
 use hooks::{Stop, admit, review};
 
 use super::{Cycle, Stamp};
+
+enum Decision {
+    Lands(Landed),
+    Otherwise(Event),
+}
 
 impl Cycle<'_> {
     /// Sends a proposal that is in review to a lane, to a person, or back.
@@ -17,21 +23,25 @@ impl Cycle<'_> {
         let event = match review::review(&self.colony.policy, proposal) {
             Ok(approval) => Event::Approved { proposal: id, approval },
             // Nobody should spend time on a change that could not land anyway.
-            Err(escalation) => match self.changes_trunk(proposal) {
-                Ok(true) => Event::Escalated { proposal: id, escalation },
-                Ok(false) => proposal.end(Verdict::Closed),
+            Err(escalation) => match self.inspect(proposal, None) {
+                Ok(Some(inspection)) => match review::reconsider(escalation, &inspection) {
+                    Ok(approval) => Event::Approved { proposal: id, approval },
+                    Err(escalation) => Event::Escalated { proposal: id, escalation },
+                },
+                Ok(None) => proposal.end(Verdict::Closed),
                 Err(stop) => stopped(proposal, stop)?,
             },
         };
         self.record(event)
     }
 
-    fn changes_trunk(&self, proposal: &Proposal) -> Result<bool, Stop> {
-        let tip = self.colony.trunk.as_ref().map_or(proposal.patch.base, |trunk| trunk.tip);
-        let context = self.context(self.transaction.objects.commit(tip.commit)?.tree);
-        let plan = lanes::plan(context, proposal)?;
-        writer::link(&mut Overlay::new(context.objects), context.history, context.trunk, &plan)?;
-        Ok(!plan.writes.is_empty())
+    /// What a proposal would do to the tip. `None` if nothing.
+    fn inspect(&self, proposal: &Proposal, prepared: Option<Plan>) -> Result<Option<Inspection>, Stop> {
+        let context = self.context();
+        let plan = prepared
+            .filter(|plan| plan.holds_at(context))
+            .map_or_else(|| lanes::plan(context, proposal), Ok)?;
+        (!plan.writes.is_empty()).then(|| inspect(context, proposal, plan)).transpose()
     }
 
     /// Lands what the lanes hold, up to one cycle's worth.
@@ -47,14 +57,23 @@ impl Cycle<'_> {
         while room > 0 && !self.lanes.is_empty() {
             let batch = self.lanes.next_batch(self.colony, room);
             room -= batch.len();
-            let plans = lanes::prepare(self.context(writer.tree()), &batch);
+            let plans = lanes::prepare(self.context(), &batch);
             for (proposal, plan) in batch.iter().zip(plans) {
-                let event =
-                    self.decide(&mut writer, proposal, plan).or_else(|stop| stopped(proposal, stop))?;
-                let was_rebased = matches!(event, Event::Rebased { .. });
-                self.record(event)?;
-                if was_rebased {
-                    self.requeue(proposal.id)?;
+                match self.decide(&mut writer, proposal, plan) {
+                    Ok(Decision::Lands(Landed { event, writes })) => {
+                        let reached = self.code.advance(&self.transaction.objects, writer.tree(), &writes)?;
+                        self.record(event)?;
+                        self.audit_landing(
+                            proposal,
+                            writes.into_iter().map(|write| write.path).chain(reached),
+                        )?;
+                    }
+                    Ok(Decision::Otherwise(event @ Event::Rebased { .. })) => {
+                        self.record(event)?;
+                        self.requeue(proposal.id)?;
+                    }
+                    Ok(Decision::Otherwise(event)) => self.record(event)?,
+                    Err(stop) => self.record(stopped(proposal, stop)?)?,
                 }
             }
         }
@@ -73,28 +92,23 @@ impl Cycle<'_> {
         writer: &mut Writer<'_>,
         proposal: &Proposal,
         prepared: Option<Plan>,
-    ) -> Result<Event, Stop> {
+    ) -> Result<Decision, Stop> {
         if let Some(patch) =
             admit::readmit(&mut self.transaction.objects, self.index, &proposal.agent, &proposal.patch)?
         {
-            return Ok(Event::Rebased { proposal: proposal.id, patch });
+            return Ok(Decision::Otherwise(Event::Rebased { proposal: proposal.id, patch }));
         }
-        let context = self.context(writer.tree());
-        let plan = match prepared.filter(|plan| plan.holds_at(context.objects, context.trunk)) {
-            Some(plan) => plan,
-            None => lanes::plan(context, proposal)?,
+        let Some(inspection) = self.inspect(proposal, prepared)? else {
+            return Ok(Decision::Otherwise(proposal.end(Verdict::Closed)));
         };
-        if plan.writes.is_empty() {
-            return Ok(proposal.end(Verdict::Closed));
-        }
         let Some(Stage::Approved(approval)) = self.colony.proposal(proposal.id).map(|open| &open.stage)
         else {
             unreachable!("a batch holds approved proposals, and deciding one changes no other");
         };
-        match review::confirm(&self.colony.policy, proposal, approval, plan) {
-            Ok(approved) => writer.land(&mut self.transaction.objects, self.index, approved),
-            Err(escalation) => Ok(Event::Escalated { proposal: proposal.id, escalation }),
-        }
+        Ok(match review::confirm(&self.colony.policy, proposal, approval, inspection) {
+            Ok(approved) => Decision::Lands(writer.land(&mut self.transaction.objects, approved)?),
+            Err(escalation) => Decision::Otherwise(Event::Escalated { proposal: proposal.id, escalation }),
+        })
     }
 
     fn requeue(&mut self, id: ProposalId) -> Result<()> {
@@ -103,15 +117,6 @@ impl Cycle<'_> {
             _ => self.review(id)?,
         }
         Ok(())
-    }
-
-    fn context(&self, trunk: ObjectId) -> Context<'_> {
-        Context {
-            objects: &self.transaction.objects,
-            history: self.index,
-            policy: &self.colony.policy,
-            trunk,
-        }
     }
 }
 

@@ -6,17 +6,19 @@
 mod cycle;
 mod landing;
 mod push;
+mod rules;
 mod upkeep;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
+use codemap::CodeMap;
 use colony::{Colony, Record};
 use config::Committer;
 pub use cycle::Cycle;
 use githost::store::{Folder, ObjectCache, Repack, Repository, Stillness, Store, Transaction};
-use githost::{Error, Result};
+use githost::{Error, ObjectId, Objects, Result};
 use hooks::lanes::Lanes;
 use jiff::Timestamp;
 use notes::Signer;
@@ -30,6 +32,7 @@ pub struct Engine {
     colony: Colony,
     store: Store,
     index: Index,
+    code: CodeMap,
     lanes: Lanes,
     /// The size of the last snapshot's state.
     state_bytes: Arc<AtomicU64>,
@@ -72,7 +75,15 @@ impl Engine {
             index.store(None)?;
         }
         index.store(Some(store.sequence()))?;
-        Ok(Self { lanes: Lanes::of(&colony), colony, store, index, state_bytes })
+        let mut code = index.code_map()?;
+        let tip =
+            colony.trunk.as_ref().map(|trunk| store.repository().commit(trunk.tip.commit)).transpose()?;
+        let tree = tip.map_or(ObjectId::EMPTY_TREE, |tip| tip.tree);
+        if code.tree() != tree {
+            code.catch_up(store.repository(), tree)?;
+            code.store()?;
+        }
+        Ok(Self { lanes: Lanes::of(&colony), colony, store, index, code, state_bytes })
     }
 
     pub fn colony(&self) -> &Colony {
@@ -103,6 +114,7 @@ impl Engine {
         let mut cycle = Cycle {
             colony: &mut self.colony,
             index: &mut self.index,
+            code: &mut self.code,
             lanes: &mut self.lanes,
             transaction: Transaction::new(&repository),
             records: Vec::new(),
@@ -118,6 +130,7 @@ impl Engine {
         let refs = self.store.commit(transaction)?;
         // A client can push onto a commit as soon as it can fetch it, so the index goes first.
         self.index.store(Some(self.store.sequence()).filter(|after| *after != before))?;
+        self.code.store()?;
         refs.publish();
         Ok((result, records))
     }

@@ -139,11 +139,12 @@ impl Cycle<'_> {
 
     /// The verdict to repeat, if this head is undecided, has landed or was rejected.
     ///
-    /// One that went back for a stale read gets that again, unless it now says what it has read.
+    /// One that went back for a stale read gets that again, unless it now says what it has read, or appeals.
     /// Otherwise leaving out the option would land it.
     fn repeat(&mut self, Admission { submission, .. }: &Admission) -> Result<Option<Applied>, Problem> {
         let (head, pushed_to) = (submission.patch.head, &submission.workspace);
-        let has_reads = !submission.patch.reads.is_empty()
+        let has_reads = submission.is_appeal
+            || !submission.patch.reads.is_empty()
             || self.colony.member(&submission.agent).is_some_and(|member| !member.reads.is_empty());
         let (outcome, workspace) = match self.colony.proposal_of(head.1) {
             Some(open) => (open.outcome(), open.proposal.workspace.clone()),

@@ -106,6 +106,11 @@ fn prepare(
             }
         }
     }
+    for action in &actions {
+        if let Ok(Action::Propose(admission)) = action {
+            runner.index.warm(&preparer.objects, &admission.submission.patch.writes);
+        }
+    }
     let objects = preparer.objects.into_additions();
     Ok(Prepared { caller, actions, objects, is_atomic })
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use codemap::Outlines;
 use colony::ColonyName;
 use githost::store::Folder;
 use githost::{Error, Result};
@@ -12,8 +13,8 @@ use parking_lot::Mutex;
 
 use super::Index;
 
-/// Raised whenever keys or values change shape, which discards the old ones.
-const VERSION: u32 = 1;
+/// Raised whenever keys or values change shape, or code is understood differently. That discards the old ones.
+const VERSION: u32 = 2;
 /// Holds the version, the subfolder in use, and [`CLOSED`] or the boot in which it was opened.
 const STATE_FILE: &str = "state";
 const CLOSED: &str = "closed";
@@ -21,6 +22,7 @@ const CLOSED: &str = "closed";
 pub struct Indexes {
     folder: Folder,
     cache_bytes: u64,
+    outlines: Outlines,
     current: Mutex<Option<Arc<Database>>>,
 }
 
@@ -33,8 +35,13 @@ pub(super) struct Database {
 }
 
 impl Indexes {
-    pub fn new(folder: Folder, cache_bytes: u64) -> Self {
-        Self { folder, cache_bytes, current: Mutex::new(None) }
+    pub fn new(folder: Folder, storage: &config::Storage) -> Self {
+        Self {
+            folder,
+            cache_bytes: storage.index_cache_bytes,
+            outlines: Outlines::new(storage.code_cache_bytes),
+            current: Mutex::new(None),
+        }
     }
 
     /// A colony's index, which may be behind its events or empty.
@@ -47,7 +54,7 @@ impl Indexes {
         };
         *current = Some(database.clone());
         let tree = database.check(database.sled.open_tree(colony.as_str()))?;
-        Ok(Index::new(database, tree))
+        Ok(Index::new(database, tree, self.outlines.clone()))
     }
 
     /// Really syncs the database, so that it can be trusted after the machine restarts.

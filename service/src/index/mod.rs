@@ -2,6 +2,7 @@
 
 mod cochange;
 mod database;
+mod shelf;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -20,6 +21,7 @@ pub struct Index {
     database: Arc<Database>,
     tree: sled::Tree,
     staged: BTreeMap<Vec<u8>, Vec<u8>>,
+    outlines: codemap::Outlines,
 }
 
 /// Most keys start with a time or a count, so new entries fall on the few pages that are in memory.
@@ -60,8 +62,8 @@ impl Key<'_> {
 }
 
 impl Index {
-    fn new(database: Arc<Database>, tree: sled::Tree) -> Self {
-        Self { database, tree, staged: BTreeMap::new() }
+    fn new(database: Arc<Database>, tree: sled::Tree, outlines: codemap::Outlines) -> Self {
+        Self { database, tree, staged: BTreeMap::new(), outlines }
     }
 
     pub(crate) fn has_failed(&self) -> bool {

@@ -1,17 +1,21 @@
 //! What callers can do. Each operation checks its own right, so a door only translates.
 
+mod code;
 mod colonies;
 mod credentials;
 mod intents;
 mod lineage;
 mod metrics;
 mod policy;
+mod recipe;
 mod review;
+mod rules;
 mod server;
 mod status;
 
 use std::sync::Arc;
 
+pub use code::CodeReport;
 pub use colonies::Packed;
 use colony::{AgentName, Caller, ColonyName, Problem, ProblemKind, Right, Role};
 pub use credentials::{CredentialKind, Credentials, NewKey, NewToken};
@@ -19,7 +23,9 @@ use githost::wire::{Credential, offload};
 pub use intents::{Added, IntentPage, IntentQuery, IntentView, NewIntents, Withdrawal};
 pub use lineage::{PublishedKey, PublishedKeys};
 pub use policy::PolicyView;
+pub use recipe::{RenameReport, RenameRequest};
 pub use review::{Decision, ProposalView, ReviewItem};
+pub use rules::RuleView;
 pub use server::{About, Identity, NewColony};
 pub use status::{Activity, Standing, Status};
 

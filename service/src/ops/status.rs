@@ -91,6 +91,8 @@ impl Activity {
         let (event, by, intent_id) = match event {
             Event::Seeded { by, .. } => ("seeded", Some(by), None),
             Event::PolicyChanged { by, .. } => ("policy", Some(by), None),
+            Event::RuleAdded(rule) => ("rule", Some(&rule.approved_by), None),
+            Event::RuleRetracted { by, .. } => ("rule", Some(by), None),
             Event::Paused { by } => ("paused", Some(by), None),
             Event::Resumed { by } => ("resumed", Some(by), None),
             Event::Took { agent, lease, .. } => ("took", Some(agent), Some(lease.intent)),

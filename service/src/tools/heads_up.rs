@@ -7,6 +7,7 @@ use config::limits;
 use githost::tree::Finder;
 use githost::{ObjectId, Objects, RepoPath};
 use hooks::History;
+use hooks::lanes::{Freshness, freshness};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -98,7 +99,9 @@ impl HeadsUp {
         let mut landed = Vec::new();
         for (path, before) in relied_on {
             let now = finder.lookup(roots[1], path)?;
-            if landed.len() < limits::TOOL_LIST_ITEMS && hooks::lanes::is_stale(objects, before, now)? {
+            if landed.len() < limits::TOOL_LIST_ITEMS
+                && freshness(cycle.context(), path, before, now)? == Freshness::Stale
+            {
                 let landing = cycle.index().last_landing_on(path)?.map(LandingView::from);
                 landed.push(Moved { path: path.clone(), before, after: now.map(|entry| entry.id), landing });
             }

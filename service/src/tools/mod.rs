@@ -7,6 +7,7 @@ mod checkout;
 mod declare;
 mod escalate;
 mod heads_up;
+mod impact;
 mod inbox;
 mod join;
 mod list;
@@ -27,6 +28,7 @@ use config::limits;
 use futures_util::future::BoxFuture;
 use githost::wire::Credential;
 pub use heads_up::HeadsUp;
+pub use impact::Reached;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 pub(crate) use search::Searches;
 use serde::Serialize;
@@ -69,7 +71,7 @@ struct Reply<T> {
     heads_up: Option<HeadsUp>,
 }
 
-pub static TOOLS: LazyLock<[Tool; 12]> = LazyLock::new(|| {
+pub static TOOLS: LazyLock<[Tool; 13]> = LazyLock::new(|| {
     [
         Tool::of::<join::Join>(),
         Tool::of::<sense::Sense>(),
@@ -78,6 +80,7 @@ pub static TOOLS: LazyLock<[Tool; 12]> = LazyLock::new(|| {
         Tool::of::<read::Read>(),
         Tool::of::<list::List>(),
         Tool::of::<search::Search>(),
+        Tool::of::<impact::Impact>(),
         Tool::of::<propose::Propose>(),
         Tool::of::<inbox::Inbox>(),
         Tool::of::<release::Release>(),

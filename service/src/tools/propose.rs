@@ -35,6 +35,10 @@ pub struct Propose {
     not_verified: Option<String>,
     /// One surprising fact about this code that would have shortened your work.
     lesson: Option<String>,
+    /// Set this if a change came back for a broken import, syntax or rule and you are sure that it is
+    /// right. A person then judges it.
+    #[serde(default)]
+    appeal: bool,
     /// Seconds to wait for the verdict, at most 45.
     wait: Option<f64>,
 }
@@ -73,13 +77,15 @@ impl Operation for Propose {
     type Reply = Proposed;
 
     async fn call(self, agent: &mut Agent) -> Result<Proposed, Problem> {
-        let Self { summary, files, head_sha, intent_id, not_verified, lesson, wait } = self;
+        let Self { summary, files, head_sha, intent_id, not_verified, lesson, appeal, wait } = self;
         let wait = waiting(wait, limits::TOOL_WAIT)?;
-        let call = foldhash::quality::FixedState::default().hash_one((&summary, &files, head_sha, intent_id));
+        let call = foldhash::quality::FixedState::default()
+            .hash_one((&summary, &files, head_sha, intent_id, appeal));
         let options = Options {
             intent: intent_id,
             not_verified: Vec::from_iter(not_verified.as_deref().map(text::line)),
             lesson: lesson.as_deref().map(text::line).filter(|lesson| !lesson.is_empty()),
+            is_appeal: appeal,
             ..Options::default()
         };
         let source = match (head_sha, files.is_empty()) {

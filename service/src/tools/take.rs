@@ -1,10 +1,10 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use colony::{AgentName, Area, Intent, IntentId, Origin, Problem, ProblemKind, Right, text};
+use colony::{AgentName, Area, Intent, IntentId, Origin, Problem, ProblemKind, Right, Rule, text};
 use config::limits;
-use githost::{ObjectId, RefName};
+use githost::{ObjectId, RefName, RepoPath};
 use hooks::History;
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -124,7 +124,8 @@ fn lease(
         };
         let Some(live) = chosen.and_then(|id| cycle.colony().intent(id)) else { return Ok(None) };
         let near = cycle.index().companions_of(live.intent.footprint.iter().filter_map(Area::path))?;
-        cycle.record(cycle.colony().take(agent, live.intent.id, near, cycle.now())?)?;
+        let linked = linked(cycle, &live.intent)?;
+        cycle.record(cycle.colony().take(agent, live.intent.id, near, linked, cycle.now())?)?;
     }
     let base = cycle.base_of(agent)?.commit;
     let Some((lease, live)) =
@@ -141,6 +142,16 @@ fn lease(
         Taken { intent: Some(intent), base: Some(base), note, landings, review, git: None },
         lease.serial,
     )))
+}
+
+/// The imports and importers of an intent's files, if those are to repel other takes.
+fn linked(cycle: &Cycle<'_>, intent: &Intent) -> Result<Vec<RepoPath>, Problem> {
+    let (context, mut linked) = (cycle.context(), BTreeSet::new());
+    let files = intent.footprint.iter().filter_map(Area::path).take(limits::COCHANGE_FILES);
+    for file in files.filter(|_| context.colony.policy.field.import_weight > 0.0) {
+        linked.extend(context.code.imports(file)?.into_iter().chain(context.code.importers(file)?));
+    }
+    Ok(linked.into_iter().take(limits::LISTED_FILES).collect())
 }
 
 fn idle(cycle: &Cycle<'_>) -> Taken {
@@ -188,6 +199,11 @@ fn review(cycle: &Cycle<'_>, intent: &Intent) -> Vec<String> {
         }
         paths => asks.push(format!("This change will need a person, since these are protected: {paths}")),
     }
+    let applies = |rule: &&Arc<Rule>| {
+        rule.from.iter().any(|from| intent.footprint.iter().any(|area| area.overlaps(from)))
+    };
+    let rules = cycle.colony().rules().filter(applies).take(limits::TOOL_LIST_ITEMS);
+    asks.extend(rules.map(|rule| format!("A change that adds a violation of {} goes back: {rule}", rule.id)));
     asks
 }
 

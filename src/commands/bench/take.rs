@@ -72,7 +72,7 @@ fn micros_per_take(agents: usize, open: usize) -> Result<f64, Problem> {
         }
         let started = Instant::now();
         let intent = colony.choose(agent, now).ok_or_else(|| Problem::server("a take found no work"))?;
-        let took = colony.take(agent, intent, Vec::new(), now)?;
+        let took = colony.take(agent, intent, Vec::new(), Vec::new(), now)?;
         record(&mut colony, vec![took]);
         spent += started.elapsed();
     }

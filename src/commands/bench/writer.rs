@@ -54,8 +54,7 @@ struct Bench {
 impl Bench {
     fn open(scratch: &Path, agents: usize) -> Result<Self, Problem> {
         let (settings, folder) = (Settings::default(), Folder::create(Arc::new(LocalDisk), scratch)?);
-        let index = Indexes::new(folder.subfolder("index")?, settings.storage.index_cache_bytes)
-            .of(&"bench".parse()?)?;
+        let index = Indexes::new(folder.subfolder("index")?, &settings.storage).of(&"bench".parse()?)?;
         let engine = Engine::open(
             folder.subfolder("bench")?,
             &ObjectCache::new(&settings.storage),

@@ -1,0 +1,72 @@
+//! The guards on imports and calls, and the reads that a change's imports imply.
+
+use std::collections::BTreeSet;
+
+use codemap::{Break, Harm, Trees};
+use colony::{Code, Proposal};
+use githost::tree::Finder;
+use githost::{ObjectId, RepoPath, Result};
+use notes::{Known, Read, Revalidation, RevalidationRule};
+
+use super::Objection;
+use crate::lanes::{Context, Plan};
+
+#[derive(Default)]
+pub struct Outcome {
+    pub objections: Vec<Objection>,
+    pub reads: Vec<Read>,
+    pub revalidated: Vec<Revalidation>,
+    /// The files that are not written, and whose imports may lead elsewhere.
+    pub reached: BTreeSet<RepoPath>,
+}
+
+pub fn check(context: Context<'_>, proposal: &Proposal, plan: &Plan, landed: ObjectId) -> Result<Outcome> {
+    let trees = Trees { base: plan.base_tree, head: plan.head_tree, landed };
+    let was_deleted = |path: &RepoPath| Ok(context.history.last_landing_on(path)?.is_some());
+    let findings = context.code.guard(context.objects, trees, &plan.writes, &was_deleted)?;
+
+    let (mut outcome, mut finder) = (Outcome::default(), Finder::new(context.objects));
+    let known: BTreeSet<_> = proposal.patch.reads.iter().map(|read| &read.path).collect();
+    for (path, blob) in findings.imported.into_iter().filter(|(path, _)| !known.contains(path)) {
+        if let Some(now) = finder.lookup(context.trunk, &path)?.filter(|now| now.id != blob) {
+            outcome.revalidated.push(Revalidation {
+                path: path.clone(),
+                rule: RevalidationRule::Signatures,
+                blob: now.id,
+            });
+        }
+        outcome.reads.push(Read { path, blob: Some(blob), known: Known::Inferred });
+    }
+    Ok(Outcome {
+        objections: findings.breaks.into_iter().map(objection).collect(),
+        reached: findings.reached,
+        ..outcome
+    })
+}
+
+fn objection(Break { file, line, name, harm, owner, is_concurrent }: Break) -> Objection {
+    let (place, home) =
+        (format!("{file}:{line}"), owner.as_ref().map_or_else(|| file.to_string(), ToString::to_string));
+    let (code, text) = match harm {
+        Harm::NoModule if owner.is_some() => {
+            (Code::BrokenImport, format!("{place} imports {name}, which would no longer lead to {home}"))
+        }
+        Harm::NoModule => (Code::BrokenImport, format!("{place} imports {name}, which has been deleted")),
+        Harm::NoName => (Code::BrokenImport, format!("{place} uses {name}, which {home} would not provide")),
+        Harm::Misfit => (
+            Code::BrokenImport,
+            format!("{place} calls {name} with arguments that it would not take in {home}"),
+        ),
+        Harm::Unparsed(flaw) => (Code::BrokenSyntax, format!("{place} imports {home}, which {flaw}")),
+        Harm::DeclaredTwice => (Code::BrokenMerge, format!("{file} declares {name}, and now so does {home}")),
+        Harm::TrunkChangedSignature => {
+            (Code::StaleRead, format!("{place} uses {name}, whose signature in {home} has changed"))
+        }
+        Harm::TrunkGainedUse => (
+            Code::StaleRead,
+            format!("you change the signature of {name} in {home}, and {place} has since come to use it"),
+        ),
+    };
+    let suspects = if is_concurrent { owner.into_iter().chain([file]).collect() } else { Vec::new() };
+    Objection { suspects, ..Objection::new(code, text) }
+}

@@ -1,0 +1,94 @@
+//! Looks at the tree that a change would make of trunk's tip, as code: whether it parses, whether its
+//! imports hold, and whether it keeps the architecture rules.
+
+mod imports;
+mod objection;
+pub mod rules;
+
+use colony::{Code, Origin, Proposal, RuleId};
+use githost::tree::Change;
+use githost::{ObjectId, Objects, Overlay, Result};
+use notes::Read;
+use objection::Objection;
+
+use crate::lanes::{Context, Plan};
+use crate::{Stop, writer};
+
+pub struct Inspection {
+    /// Its objects include `tree`.
+    pub(crate) plan: Plan,
+    pub(crate) tree: ObjectId,
+    /// What is wrong with it, in words. Empty unless the proposal is an appeal.
+    pub(crate) objections: Vec<String>,
+    /// A rule such that the change does what it asks, and provably nothing else.
+    pub(crate) proof: Option<RuleId>,
+    /// The rule that it was made for.
+    pub(crate) rule: Option<notes::Rule>,
+    pub(crate) inferred: Vec<Read>,
+    pub(crate) checks: Vec<&'static str>,
+}
+
+/// `plan` must hold in `context`.
+pub fn inspect(context: Context<'_>, proposal: &Proposal, mut plan: Plan) -> Result<Inspection, Stop> {
+    let mut objects = Overlay::with(context.objects, std::mem::take(&mut plan.objects));
+    let tree = writer::link(&mut objects, context.history, context.trunk, &plan)?;
+    let (context, colony) = (Context { objects: &objects, ..context }, context.colony);
+
+    let (mut objections, mut checks) = (Vec::new(), Vec::new());
+    if colony.policy.code.syntax {
+        checks.push("syntax");
+        objections = syntax(context, &plan.writes)?;
+    }
+    let mut imports = imports::Outcome::default();
+    if colony.policy.code.guards {
+        checks.push("imports");
+        imports = imports::check(context, proposal, &plan, tree)?;
+    }
+    objections.append(&mut imports.objections);
+    plan.revalidated.append(&mut imports.revalidated);
+    let mut proof = None;
+    if colony.rules().next().is_some() {
+        checks.push("rules");
+        let mut outcome = rules::check(context, &plan.writes, &imports.reached, tree)?;
+        objections.append(&mut outcome.objections);
+        proof = outcome.proof.filter(|_| objections.is_empty() && colony.policy.code.guards);
+    }
+    if !objections.is_empty() && !proposal.is_appeal {
+        return Err(objection::reason(context, plan.base_tree, &objections)?.into());
+    }
+
+    let asked = colony.intent(proposal.intent.id).and_then(|live| match live.intent.declared_by {
+        Origin::Rule { rule, .. } => Some(rule),
+        _ => None,
+    });
+    let rule = proof.or(asked).and_then(|id| colony.rule(id).ok());
+    plan.objects = objects.into_additions();
+    Ok(Inspection {
+        plan,
+        tree,
+        objections: objections.into_iter().map(|objection| objection.text).collect(),
+        proof,
+        rule: rule.map(|rule| notes::Rule {
+            id: rule.id.to_string(),
+            text: rule.to_string(),
+            approved_by: rule.approved_by.to_string(),
+        }),
+        inferred: imports.reads,
+        checks,
+    })
+}
+
+/// A new file that does not parse may be meant so, and is objected to only if it is imported.
+fn syntax(Context { objects, code, .. }: Context<'_>, writes: &[Change]) -> Result<Vec<Objection>> {
+    let mut objections = Vec::new();
+    for Change { path, before, after } in writes {
+        let outline = |entry: &Option<_>| code.outlines.of(objects as &dyn Objects, path, *entry);
+        if let Some((old, new)) = outline(before)?.zip(outline(after)?) {
+            objections.extend(
+                new.fault_since(&old)
+                    .map(|flaw| Objection::new(Code::BrokenSyntax, format!("{path} {flaw}"))),
+            );
+        }
+    }
+    Ok(objections)
+}
