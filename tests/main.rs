@@ -4,6 +4,7 @@
 //! stock git, which is the judge of git behaviour.
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod code_map;
 mod crashes;
 mod end_to_end;
 mod merging_like_git;

@@ -12,7 +12,7 @@ use crate::language::{Dialect, lists_dependencies};
 use crate::outline::{Flaw, Name, Outline, Signature, Start, Use, UseKind};
 use crate::trace::{Absence, Declaration, End, Lack, Module};
 use crate::view::{Link, Look, View};
-use crate::{CodeMap, line_at};
+use crate::{CodeMap, line_at, name_hash};
 
 /// The trees of a change, beside trunk's, which is the map's.
 #[derive(Clone, Copy)]
@@ -125,6 +125,7 @@ impl Guard<'_> {
                 }
                 End::Declared(declaration) => {
                     self.calls(file, used, &declaration);
+                    self.shifted_calls(file, used, &declaration, is_written);
                     if self.is_behind {
                         self.signatures(file, used, &declaration, has_moved);
                     }
@@ -172,14 +173,14 @@ impl Guard<'_> {
             });
         let is_new = !has_use(&mut self.trunk, file, used);
         let is_certain = is_new
-            && absence.doubt == 0
+            && (absence.doubt == 0 || absence.lack == Lack::Binding)
             && match absence.lack {
                 Lack::Export(_) if used.kind == UseKind::Mention => {
                     Dialect::of(file) != Some(Dialect::Python) && used.route.names.len() > 1
                 }
                 Lack::Export(_) => used.kind == UseKind::Import,
                 Lack::File => self.once_existed(file, used, missed),
-                Lack::Binding => false,
+                Lack::Binding => self.was_local(file, used),
             };
         if held.is_some() || is_certain {
             let owner = match (held, &absence.lack) {
@@ -198,6 +199,22 @@ impl Guard<'_> {
                 self.report(file, used, &absence.name, harm, owner, !is_authors_own);
             }
         }
+    }
+
+    /// Whether a name that nothing declares was a parameter or a local, and nothing else, on either side.
+    fn was_local(&mut self, file: &RepoPath, used: &Use) -> bool {
+        let Some(name) = used.route.names.first().filter(|_| used.kind == UseKind::Mention) else {
+            return false;
+        };
+        let is_crate = Dialect::of(file) == Some(Dialect::Rust) && used.route.names.len() > 1;
+        let is_free = |other: &Use| {
+            matches!(other.route.start, Start::Scope(_)) && other.route.names.first() == Some(name)
+        };
+        let mut sides = [&mut self.trunk, &mut self.head].into_iter().filter_map(|view| view.outline(file));
+        !is_crate
+            && sides.any(|side| {
+                side.locals.binary_search(&name_hash(name)).is_ok() && !side.uses.iter().any(is_free)
+            })
     }
 
     fn once_existed(&mut self, file: &RepoPath, used: &Use, mut looks: Vec<Look>) -> bool {
@@ -259,6 +276,25 @@ impl Guard<'_> {
                     is_concurrent,
                 );
             }
+        }
+    }
+
+    /// Calls that are left as they were can still fit by number, with each argument in the wrong place.
+    fn shifted_calls(&mut self, file: &RepoPath, used: &Use, declaration: &Declaration, is_written: bool) {
+        if used.calls.is_empty()
+            || !declaration.is_exact
+            || self.trunk.entry(&declaration.file) == self.landed.entry(&declaration.file)
+        {
+            return;
+        }
+        let End::Declared(old) = self.trunk.trace(file, &used.route).end else { return };
+        let Some((position, is_resized)) = old.signature().shift_in(declaration.signature()) else { return };
+
+        let is_unchanged =
+            |outline: Arc<Outline>| outline.use_of(&used.route).is_some_and(|old| old.calls == used.calls);
+        let is_left = !is_written || (is_resized && self.trunk.outline(file).is_some_and(is_unchanged));
+        if is_left && used.calls.iter().any(|call| call.positional > position) {
+            self.report(file, used, declaration.name(), Harm::Misfit, Some(declaration.file.clone()), false);
         }
     }
 

@@ -11,6 +11,8 @@ use crate::name_hash;
 use crate::outline::{Meaning, Name, Outline, Reach, Route, Signature, Start};
 use crate::view::{Link, Look, View};
 
+const FEW_GLOBS: usize = 8;
+
 /// Somewhere that names are looked up.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Module {
@@ -231,7 +233,10 @@ impl Tracer<'_, '_> {
                 End::Unknown => doubt = doubt.wrapping_add(u64::from(name_hash(&format!("{route:?}"))) | 1),
                 found => return *end = found,
             }
-            self.view.looks.truncate(logged);
+            // Otherwise each user of a large index file would rest on everything that it exports.
+            if scope.globs.len() > FEW_GLOBS {
+                self.view.looks.truncate(logged);
+            }
         }
         end.add_doubt(doubt, outline.flaw.is_some());
     }

@@ -2,6 +2,7 @@
 
 mod access;
 mod bad_input;
+mod code;
 mod commands;
 mod fetching;
 mod hosting;

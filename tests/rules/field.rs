@@ -230,6 +230,17 @@ fn danger_and_nearness_to_held_files_repel_and_failures_do_not() {
 }
 
 #[test]
+fn an_import_of_a_held_file_repels_once_it_has_a_weight() {
+    let mut hive = Hive::new();
+    let held = hive.declare(&["schema"], 3);
+    hive.record([hive.colony.take(&name("al"), held, Vec::new(), vec![path("importer")], hive.now).unwrap()]);
+    let (importer, other) = (hive.declare(&["importer"], 5), hive.declare(&["other"], 3));
+    assert_eq!(hive.colony.choose(&name("bo"), hive.now), Some(importer));
+    std::sync::Arc::make_mut(&mut hive.colony.policy).field.import_weight = 4.0;
+    assert_eq!(hive.colony.choose(&name("bo"), hive.now), Some(other));
+}
+
+#[test]
 fn landings_in_a_region_draw_that_agent_back_to_it() {
     let mut hive = Hive::new();
     (0..5).for_each(|_| hive.land("al", "web/a.ts"));

@@ -1,8 +1,12 @@
 //! What lands, what waits and what goes back.
 
+mod architecture;
 mod bases;
+mod code_merges;
 mod field;
+mod guards;
 mod merges;
 mod reads;
+mod recipes;
 mod renames;
 mod review;

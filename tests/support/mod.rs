@@ -1,6 +1,7 @@
 pub mod disk;
 pub mod git;
 pub mod mcp;
+pub mod projects;
 pub mod scenario;
 pub mod server;
 

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use colony::{Caller, Judgement, Outcome, Problem, ProposalId, Role, Verdict};
+use colony::{Caller, Judgement, Outcome, Problem, ProposalId, Recipe, Role, RuleDraft, RuleId, Verdict};
 use config::{Committer, Limits, PolicyChange, Preset};
 use githost::incoming::{Receiver, Strictness};
 use githost::object::{Ident, write_commit};
@@ -14,8 +14,10 @@ use githost::{
     Additions, Entry, IdMap, Kind, Mode, Object, ObjectId, Objects, Overlay, RefName, RepoPath, tree,
 };
 use hooks::admit::{Options, admit};
+use hooks::inspect::rules::audit;
 use notes::{Note, Signer, Signers};
 use service::engine::{Action, Applied, Cycle, Engine, Prepared, Stamp};
+use service::ops::Renaming;
 use service::{Index, Indexes};
 
 use super::disk::SimulatedDisk;
@@ -166,6 +168,44 @@ impl Scenario {
         self.cycle(|cycle| cycle.outcome(id))
     }
 
+    pub fn add_rule(&self, draft: RuleDraft) -> RuleId {
+        let add = |cycle: &mut Cycle<'_>| {
+            let (rule, context) = (draft.approve(&Caller::admin(), cycle.now())?, cycle.context());
+            let files = codemap::files_of(context.objects, context.trunk, |_| true)?;
+            let files: Vec<_> = files.into_iter().map(|(path, _)| path).collect();
+            let audits =
+                audit(context.objects, context.code, context.trunk, &[Arc::new(rule.clone())], &files)?;
+            Ok(cycle.add_rule(rule, context.trunk, audits)?.id)
+        };
+        self.cycle(add).unwrap()
+    }
+
+    /// The titles of the unfinished intents.
+    pub fn intents(&self) -> Vec<String> {
+        self.engine
+            .borrow()
+            .colony()
+            .live_intents(Default::default())
+            .map(|live| live.intent.title.clone())
+            .collect()
+    }
+
+    /// A rename of trunk as it is now, to be proposed.
+    pub fn renamer(&self, old: &str, new: &str) -> Result<Prepared, Problem> {
+        let (engine, recipe) = (self.engine.borrow(), Recipe::rename(old, new, &["**".into()])?);
+        let now = jiff::Timestamp::from_second(self.clock.get()).unwrap();
+        Renaming::of(engine.repository(), engine.index(), engine.colony().tip()?, recipe)?
+            .into_push(Caller::admin(), now)
+    }
+
+    pub fn push(&self, push: Prepared) -> Outcome {
+        let Applied::Proposed { outcome, .. } = self.cycle(|cycle| cycle.push(push).remove(0)).unwrap()
+        else {
+            panic!("no proposal")
+        };
+        self.outcome(outcome.proposal)
+    }
+
     pub fn repository(&self) -> Repository {
         self.engine.borrow().repository().clone()
     }
@@ -217,6 +257,11 @@ impl Agent<'_> {
 
     pub fn reads(mut self, path: &str) -> Self {
         self.options.push(format!("read={path}"));
+        self
+    }
+
+    pub fn appeals(mut self) -> Self {
+        self.options.push("appeal".into());
         self
     }
 

@@ -153,7 +153,7 @@ impl<'t> Builder<'t> {
                     count: 1,
                     calls: Vec::from_iter(call.take()),
                 }),
-                Some(_) => {}
+                Some(_) => self.outline.locals.push(crate::name_hash(root)),
                 None => {
                     self.mentions.swap(kept, position);
                     kept += 1;
@@ -180,7 +180,10 @@ impl<'t> Builder<'t> {
 
     /// Drops mentions of what the language itself provides, unless the file has its own of that name.
     pub fn finish(mut self, is_built_in: impl Fn(&str) -> bool) -> Outline {
-        let Outline { scopes, uses, .. } = &mut self.outline;
+        let Outline { scopes, uses, locals, .. } = &mut self.outline;
+        locals.sort_unstable();
+        locals.dedup();
+        locals.shrink_to_fit();
         scopes.iter_mut().for_each(settle);
         for (scope, owner, member) in self.members {
             let (named, scope) = (scopes[scope].named(owner), &mut scopes[scope]);

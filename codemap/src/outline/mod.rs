@@ -22,6 +22,8 @@ pub struct Outline {
     pub(crate) scopes: Vec<Scope>,
     /// In the order of their routes.
     pub(crate) uses: Vec<Use>,
+    /// The hashes of the parameters and local names that it uses, in order.
+    pub(crate) locals: Vec<u32>,
     pub(crate) manifest: Option<Box<Manifest>>,
     /// The package that it says it belongs to.
     pub(crate) package: Name,
@@ -159,6 +161,7 @@ impl Outline {
         let members = self.bindings().filter_map(Binding::signature).map(|signature| signature.members.len());
         4 * size_of::<Self>()
             + self.bindings().count() * (size_of::<Binding>() + SMALL_ALLOCATIONS)
+            + size_of_val(&self.locals[..])
             + members.sum::<usize>() * size_of::<(Name, u64)>()
             + self.uses.len() * (size_of::<Use>() + SMALL_ALLOCATIONS)
     }

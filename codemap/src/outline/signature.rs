@@ -10,6 +10,8 @@ pub(crate) struct Signature {
     pub members: Vec<(Name, u64)>,
     /// A call must fit one of these. Empty if any may be right.
     pub arities: Vec<Arity>,
+    /// Whether it only describes the declaration of the same name that follows.
+    pub is_overload: bool,
     /// Whether no path goes on from it, as none does from a Rust function.
     pub ends_paths: bool,
 }
@@ -19,6 +21,8 @@ pub(crate) struct Arity {
     /// How many arguments must be, and how many can be, given by position.
     pub least: u16,
     pub most: u16,
+    /// The hashes of the names of those parameters.
+    pub order: Vec<u32>,
     /// The parameters that can be given by name.
     pub named: Vec<Parameter>,
     pub takes_any_name: bool,
@@ -51,11 +55,30 @@ impl Signature {
         self.head = self.head.wrapping_add(other.head) ^ 1;
         self.members.append(&mut other.members);
         self.ends_paths &= other.ends_paths;
-        if self.arities.is_empty() || other.arities.is_empty() {
+        if self.is_overload && !other.is_overload {
+            // Callers are held to the overloads, and only to those that the body could serve.
+            self.arities.retain(|overload| other.admits(&overload.least_call()));
+            self.arities =
+                if self.arities.is_empty() { other.arities } else { std::mem::take(&mut self.arities) };
+            self.is_overload = false;
+        } else if self.arities.is_empty() || other.arities.is_empty() {
             self.arities.clear();
         } else {
             self.arities.append(&mut other.arities);
         }
+    }
+
+    /// The first position whose argument `later` would give to another parameter than before, and
+    /// whether parameters have come or gone, rather than only changed places.
+    pub fn shift_in(&self, later: &Self) -> Option<(u16, bool)> {
+        let ([old], [new]) = (&self.arities[..], &later.arities[..]) else { return None };
+        let moved =
+            old.order.iter().enumerate().filter(|(_, name)| **name != crate::name_hash("_")).filter_map(
+                |(was, name)| {
+                    Some(was.min(new.order.iter().position(|it| it == name).filter(|is| *is != was)?))
+                },
+            );
+        Some((count(moved.min()?), old.order.len() != new.order.len()))
     }
 
     /// The members that `later` has changed or lost.
@@ -68,8 +91,20 @@ impl Signature {
 }
 
 impl Arity {
-    pub fn between(least: usize, most: usize) -> Self {
-        Self { least: count(least), most: count(most), ..Self::default() }
+    /// With `takes_rest`, the last of `names` stands for any number of arguments.
+    pub fn new<'a>(names: impl Iterator<Item = &'a str>, least: usize, takes_rest: bool) -> Self {
+        let order: Vec<_> = names.map(crate::name_hash).collect();
+        Self {
+            least: count(least),
+            most: if takes_rest { u16::MAX } else { count(order.len()) },
+            order,
+            ..Self::default()
+        }
+    }
+
+    fn least_call(&self) -> Call {
+        let required = self.named.iter().filter(|parameter| parameter.is_required);
+        Call { positional: self.least, named: required.map(|parameter| parameter.name.clone()).collect() }
     }
 
     fn admits(&self, Call { positional, named }: &Call) -> bool {

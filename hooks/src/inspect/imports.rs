@@ -52,6 +52,9 @@ fn objection(Break { file, line, name, harm, owner, is_concurrent }: Break) -> O
             (Code::BrokenImport, format!("{place} imports {name}, which would no longer lead to {home}"))
         }
         Harm::NoModule => (Code::BrokenImport, format!("{place} imports {name}, which has been deleted")),
+        Harm::NoName if owner.is_none() => {
+            (Code::BrokenImport, format!("{place} uses {name}, which would no longer be declared"))
+        }
         Harm::NoName => (Code::BrokenImport, format!("{place} uses {name}, which {home} would not provide")),
         Harm::Misfit => (
             Code::BrokenImport,

@@ -23,7 +23,7 @@ use githost::wire::{Credential, offload};
 pub use intents::{Added, IntentPage, IntentQuery, IntentView, NewIntents, Withdrawal};
 pub use lineage::{PublishedKey, PublishedKeys};
 pub use policy::PolicyView;
-pub use recipe::{RenameReport, RenameRequest};
+pub use recipe::{RenameReport, RenameRequest, Renaming};
 pub use review::{Decision, ProposalView, ReviewItem};
 pub use rules::RuleView;
 pub use server::{About, Identity, NewColony};

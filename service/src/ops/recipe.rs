@@ -1,20 +1,23 @@
 use std::sync::Arc;
 
-use codemap::{CodeMap, Dialect, Harm, Trees};
+use codemap::{Dialect, Harm, Trees};
 use colony::{Caller, Judgement, Problem, Recipe, Right, TrunkPoint, text};
 use config::limits;
+use githost::store::Repository;
+use githost::tree::{self, Change};
 use githost::wire::offload;
-use githost::{Objects, Overlay, RepoPath, tree};
+use githost::{ObjectId, Objects, Overlay, RepoPath};
 use hooks::admit::inline::commit_tree;
 use hooks::admit::{Options, admit};
-use hooks::recipe::{Rewrite, rewrite};
+use hooks::recipe::rewrite;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Access, Standing};
+use crate::Index;
 use crate::engine::{Action, Applied, Prepared};
-use crate::runner::{Awaited, Runner};
+use crate::runner::Awaited;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -52,8 +55,15 @@ impl Access {
         let base = self.in_cycle(Right::Manage, |cycle, _| cycle.colony().tip()).await?;
         let (runner, caller) = (self.running().await?, self.caller.clone());
         let preparer = runner.clone();
-        let (mut report, push) =
-            offload(move || prepare(&preparer, caller, base, recipe, request.dry_run)).await?;
+        let prepared = offload(move || {
+            let renaming = Renaming::of(&preparer.repository, &preparer.index, base, recipe)?;
+            let report = renaming.report.clone();
+            if request.dry_run {
+                return Ok::<_, Problem>((RenameReport { diff: Some(renaming.rehearse()?), ..report }, None));
+            }
+            Ok((report, Some(renaming.into_push(caller, Timestamp::now())?)))
+        });
+        let (mut report, push) = prepared.await?;
         let Some(push) = push else { return Ok(report) };
 
         let awaited = runner.submit(move |cycle, watchers| {
@@ -72,77 +82,103 @@ impl Access {
     }
 }
 
-fn prepare(
-    runner: &Runner,
-    caller: Caller,
-    base: TrunkPoint,
-    mut recipe: Recipe,
-    is_dry: bool,
-) -> Result<(RenameReport, Option<Prepared>), Problem> {
-    let (code, mut objects) = (runner.index.code_map()?, Overlay::new(&runner.repository));
-    let root = objects.commit(base.commit)?.tree;
-    let files = codemap::files_of(&objects, root, |path| Dialect::of(path).is_some_and(Dialect::is_source))?;
-    let mut rewritten = rewrite(&mut objects, &code, root, &recipe, &files)?;
-    if rewritten.writes.iter().any(|(_, occurrences)| occurrences.has_member) {
-        (recipe.includes_members, objects) = (true, Overlay::new(&runner.repository));
-        rewritten = rewrite(&mut objects, &code, root, &recipe, &files)?;
-    }
-    if let Some(collision) = rewritten.collision(&recipe) {
-        return Err(Problem::conflict(collision).then("choose another name, or rename that one first"));
-    } else if rewritten.writes.is_empty() {
-        return Err(Problem::not_found(format!(
-            "no code in {} has a name of its own called {}",
-            text::listed(&recipe.scope),
-            recipe.old
-        ))
-        .then("check the name, and that the scope starts at the root, as in src/**"));
-    }
-
-    let writes: Vec<_> = rewritten.changes().cloned().collect();
-    let tree = tree::edit(&mut objects, root, writes.iter().map(|write| (&write.path, write.after)))?;
-    let report = RenameReport {
-        files: writes.len(),
-        occurrences: rewritten.writes.iter().map(|(_, occurrences)| occurrences.count).sum(),
-        includes_members: recipe.includes_members,
-        skipped: rewritten.skipped.iter().take(limits::LISTED_FILES).cloned().collect(),
-        diff: is_dry.then(|| hooks::show_patch(&objects, &writes)).transpose()?,
-        verdict: None,
-    };
-    runner.index.warm(&objects, &writes);
-    if is_dry {
-        return rehearse(&objects, &code, &rewritten, Trees { base: root, head: tree, landed: tree })
-            .map(|()| (report, None));
-    }
-
-    let summary = format!("Rename {} to {}\n\nBy the recipe: {recipe}.", recipe.old, recipe.new);
-    let head = commit_tree(&mut objects, tree, base.commit, &caller.name, &summary, Timestamp::now())?;
-    let (workspace, options) = (
-        caller.name.workspace(&format!("recipe-{head:.12}"))?,
-        Options { is_made_here: true, ..Options::default() },
-    );
-    let mut admission = admit(&mut objects, &runner.index, &caller.name, workspace, head, options)?;
-    admission.submission.recipe = Some(Arc::new(recipe));
-    let actions = vec![Ok(Action::Propose(Box::new(admission)))];
-    Ok((report, Some(Prepared { caller, actions, objects: objects.into_additions(), is_atomic: false })))
+/// A rename, worked out on one commit of trunk.
+pub struct Renaming<'a> {
+    objects: Overlay<'a>,
+    index: &'a Index,
+    base: ObjectId,
+    recipe: Recipe,
+    writes: Vec<Change>,
+    trees: Trees,
+    report: RenameReport,
 }
 
-/// Tells a dry run what the trunk writer would most likely refuse.
-fn rehearse(objects: &dyn Objects, code: &CodeMap, rewritten: &Rewrite, trees: Trees) -> Result<(), Problem> {
-    let writes: Vec<_> = rewritten.changes().cloned().collect();
-    for write in &writes {
-        if let Some(flaw) =
-            code.outlines.of(objects, &write.path, write.after)?.and_then(|outline| outline.flaw.clone())
-        {
-            return Err(Problem::conflict(format!("after it, {} {flaw}", write.path))
-                .then("choose a name that is not a keyword"));
+impl<'a> Renaming<'a> {
+    pub fn of(
+        repository: &'a Repository,
+        index: &'a Index,
+        base: TrunkPoint,
+        mut recipe: Recipe,
+    ) -> Result<Self, Problem> {
+        let (code, mut objects) = (index.code_map()?, Overlay::new(repository));
+        let root = objects.commit(base.commit)?.tree;
+        let files =
+            codemap::files_of(&objects, root, |path| Dialect::of(path).is_some_and(Dialect::is_source))?;
+        let mut rewritten = rewrite(&mut objects, &code, root, &recipe, &files)?;
+        if rewritten.writes.iter().any(|(_, occurrences)| occurrences.has_member) {
+            (recipe.includes_members, objects) = (true, Overlay::new(repository));
+            rewritten = rewrite(&mut objects, &code, root, &recipe, &files)?;
         }
+        if let Some(collision) = rewritten.collision(&recipe) {
+            return Err(Problem::conflict(collision).then("choose another name, or rename that one first"));
+        } else if rewritten.writes.is_empty() {
+            return Err(Problem::not_found(format!(
+                "no code in {} has a name of its own called {}",
+                text::listed(&recipe.scope),
+                recipe.old
+            ))
+            .then("check the name, and that the scope starts at the root, as in src/**"));
+        }
+
+        let writes: Vec<_> = rewritten.changes().cloned().collect();
+        let tree = tree::edit(&mut objects, root, writes.iter().map(|write| (&write.path, write.after)))?;
+        index.warm(&objects, &writes);
+        let report = RenameReport {
+            files: writes.len(),
+            occurrences: rewritten.writes.iter().map(|(_, occurrences)| occurrences.count).sum(),
+            includes_members: recipe.includes_members,
+            skipped: rewritten.skipped.into_iter().take(limits::LISTED_FILES).collect(),
+            diff: None,
+            verdict: None,
+        };
+        Ok(Self {
+            objects,
+            index,
+            base: base.commit,
+            recipe,
+            writes,
+            trees: Trees { base: root, head: tree, landed: tree },
+            report,
+        })
     }
-    let breaks = (code.tree() == trees.base)
-        .then(|| code.guard(objects, trees, &writes, &|_| Ok(false)))
-        .transpose()?;
-    let broken = breaks.iter().flat_map(|findings| &findings.breaks).filter(|it| it.harm == Harm::NoName);
-    match text::listed(broken.map(|it| format!("{}:{}", it.file, it.line))) {
-        none if none.is_empty() => Ok(()),
-        places => Err(Problem::conflict(format!("it would break {places}")).then("widen the scope")),
+
+    pub fn into_push(self, caller: Caller, now: Timestamp) -> Result<Prepared, Problem> {
+        let Self { mut objects, index, base, recipe, trees, .. } = self;
+        let summary = format!("Rename {} to {}\n\nBy the recipe: {recipe}.", recipe.old, recipe.new);
+        let head = commit_tree(&mut objects, trees.head, base, &caller.name, &summary, now)?;
+        let (workspace, options) = (
+            caller.name.workspace(&format!("recipe-{head:.12}"))?,
+            Options { is_made_here: true, ..Options::default() },
+        );
+        let mut admission = admit(&mut objects, index, &caller.name, workspace, head, options)?;
+        admission.submission.recipe = Some(Arc::new(recipe));
+        Ok(Prepared {
+            caller,
+            actions: vec![Ok(Action::Propose(Box::new(admission)))],
+            objects: objects.into_additions(),
+            is_atomic: false,
+        })
+    }
+
+    /// Its diff, unless the trunk writer would refuse it as trunk stands.
+    fn rehearse(&self) -> Result<String, Problem> {
+        let (Self { objects, writes, trees, .. }, code) = (self, self.index.code_map()?);
+        for Change { path, after, .. } in writes {
+            if let Some(flaw) =
+                code.outlines.of(objects, path, *after)?.and_then(|outline| outline.flaw.clone())
+            {
+                return Err(Problem::conflict(format!("after it, {path} {flaw}"))
+                    .then("choose a name that is not a keyword"));
+            }
+        }
+        let findings = (code.tree() == trees.base)
+            .then(|| code.guard(objects, *trees, writes, &|_| Ok(false)))
+            .transpose()?;
+        let broken =
+            findings.iter().flat_map(|findings| &findings.breaks).filter(|it| it.harm == Harm::NoName);
+        match text::listed(broken.map(|it| format!("{}:{}", it.file, it.line))) {
+            none if none.is_empty() => Ok(hooks::show_patch(objects, writes)?),
+            places => Err(Problem::conflict(format!("it would break {places}")).then("widen the scope")),
+        }
     }
 }

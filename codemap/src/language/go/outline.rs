@@ -60,13 +60,16 @@ impl<'t> Walk<'t> {
         let shape = spec.field("type").filter(|it| matches!(it.kind(), "struct_type" | "interface_type"));
         match (spec.field("parameters"), shape) {
             (Some(parameters), _) => {
-                let count = parameters.parts().map(|parameter| parameter.fields("name").count().max(1)).sum();
-                let is_variadic = parameters.child("variadic_parameter_declaration").is_some();
-                signature.arities.push(if is_variadic {
-                    Arity::between(count - 1, usize::MAX)
-                } else {
-                    Arity::between(count, count)
+                let names = parameters.parts().flat_map(|it| {
+                    it.fields("name").map(Node::text).chain(it.name().is_empty().then_some("_"))
                 });
+                let (names, is_variadic) =
+                    (Vec::from_iter(names), parameters.child("variadic_parameter_declaration").is_some());
+                signature.arities.push(Arity::new(
+                    names.iter().copied(),
+                    names.len() - usize::from(is_variadic),
+                    is_variadic,
+                ));
                 signature.head = self.builder.digest(spec.head("body"));
             }
             (_, Some(shape)) => {

@@ -189,6 +189,7 @@ impl<'t> Walk<'t> {
                 }
             }
         }
+        signature.is_overload = decorators(whole).any(|name| name.ends_with("overload"));
         if !decorators(whole)
             .all(|name| name.rsplit('.').next().is_some_and(|name| TRANSPARENT.contains(&name)))
         {
@@ -243,9 +244,10 @@ fn arity(parameters: Node<'_, '_>, implied: usize) -> Arity {
             text if text.starts_with("**") => arity.takes_any_name = true,
             text if text.starts_with('*') => (is_by_position, takes_rest) = (false, text != "*"),
             _ => {
-                let name = parameter.parts().next().unwrap_or(parameter).text().into();
+                let name = Name::new(parameter.parts().next().unwrap_or(parameter).text());
                 let (position, is_required) =
                     (is_by_position.then_some(arity.most), parameter.field("value").is_none());
+                arity.order.extend(is_by_position.then(|| crate::name_hash(&name)));
                 arity.named.push(Parameter { name, position, is_required });
                 arity.most = arity.most.saturating_add(is_by_position.into());
             }

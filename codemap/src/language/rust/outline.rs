@@ -99,8 +99,11 @@ impl<'t> Walk<'t> {
             "function_item" | "function_signature_item" | "const_item" | "static_item" => {
                 let parameters =
                     item.field("parameters").filter(|list| list.parts().all(|it| it.kind() == "parameter"));
+                let names = |list: Node<'_, 't>| {
+                    list.parts().map(|it| it.field("pattern").map_or("_", Node::text)).collect::<Vec<_>>()
+                };
                 signature.arities.extend(
-                    parameters.map(|list| list.parts().count()).map(|count| Arity::between(count, count)),
+                    parameters.map(names).map(|names| Arity::new(names.iter().copied(), names.len(), false)),
                 );
                 signature.ends_paths = true;
             }

@@ -173,6 +173,7 @@ impl<'a> Visit<'a> for Walk<'a> {
             AstKind::ImportDeclaration(it) => self.mark(it.source.span, Role::Module),
             AstKind::ExportFromDeclaration(it) => self.mark(it.source.span, Role::Module),
             AstKind::ExportAllDeclaration(it) => self.mark(it.source.span, Role::Module),
+            AstKind::TSExternalModuleDeclaration(it) => self.mark(it.id.span, Role::Module),
             AstKind::TSImportType(it) => self.mark(it.source.span, Role::Module),
             AstKind::ImportExpression(ImportExpression {
                 source: Expression::StringLiteral(source), ..

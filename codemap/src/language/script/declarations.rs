@@ -249,7 +249,12 @@ impl<'a> Declarations<'a> {
         let end = function.body.as_ref().map_or(function.span.end, |body| body.span.start);
         let head =
             self.between(start, end) ^ u64::from(function.r#async) ^ (u64::from(function.generator) << 1);
-        Signature { head, arities: self.arity(&function.params), ..Signature::default() }
+        Signature {
+            head,
+            arities: self.arity(&function.params),
+            is_overload: function.body.is_none(),
+            ..Signature::default()
+        }
     }
 
     fn arity(&self, parameters: &FormalParameters<'a>) -> Vec<Arity> {
@@ -263,8 +268,13 @@ impl<'a> Declarations<'a> {
                 && parameter.type_annotation.as_deref().is_none_or(|it| is_function(it) || !may_be_void(it))
         };
         let least = parameters.items.iter().rposition(is_required).map_or(0, |last| last + 1);
-        let most = if parameters.rest.is_some() { usize::MAX } else { parameters.items.len() };
-        Vec::from_iter(self.is_typed.then(|| Arity::between(least, most)))
+        let patterns = parameters
+            .items
+            .iter()
+            .map(|it| range(&it.pattern))
+            .chain(parameters.rest.iter().map(|it| range(&it.rest)));
+        let names = patterns.map(|pattern| &self.uses.text[pattern]);
+        Vec::from_iter(self.is_typed.then(|| Arity::new(names, least, parameters.rest.is_some())))
     }
 
     fn class(&mut self, class: &Class<'a>) -> Signature {

@@ -81,6 +81,13 @@ impl<'a> Visit<'a> for Uses<'a> {
         self.mention(id.name.as_str(), Vec::new(), id.span.start as usize, None);
     }
 
+    /// Assigning to a name that is not declared makes a global of it.
+    fn visit_simple_assignment_target(&mut self, target: &SimpleAssignmentTarget<'a>) {
+        if !matches!(target, SimpleAssignmentTarget::AssignmentTargetIdentifier(_)) {
+            walk::walk_simple_assignment_target(self, target);
+        }
+    }
+
     fn visit_static_member_expression(&mut self, member: &StaticMemberExpression<'a>) {
         self.path(&member.object, vec![member.property.name.as_str()], None);
     }
@@ -127,6 +134,14 @@ impl<'a> Visit<'a> for Uses<'a> {
         };
         self.builder.import(route, import.span.start as usize);
         walk::walk_ts_import_type(self, import);
+    }
+
+    /// `declare module` adds to a module, or stands in for one that is not there.
+    fn visit_ts_external_module_declaration(&mut self, module: &TSExternalModuleDeclaration<'a>) {
+        if module.id.value.starts_with('.') {
+            self.builder.import(Route::source(&module.id.value), module.span.start as usize);
+        }
+        walk::walk_ts_external_module_declaration(self, module);
     }
 
     fn visit_function(&mut self, function: &Function<'a>, flags: ScopeFlags) {
