@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use config::limits;
+use foldhash::fast::RandomState;
 use githost::{Entry, Kind, ObjectId, Objects, RepoPath, Result};
 use quick_cache::sync::{Cache, DefaultLifecycle};
 use rayon::prelude::*;
@@ -9,14 +10,15 @@ use crate::{Dialect, Drift, Flaw, Outline, compare};
 
 /// A blob, and how it is read.
 type Key = (ObjectId, Dialect);
+/// By the new blob and the old.
+type Drifts = Cache<(Key, ObjectId), Option<Drift>, quick_cache::UnitWeighter, RandomState>;
 
 /// Outlines by blob id, under one bound for the whole server.
 #[derive(Clone)]
 pub struct Outlines {
-    outlines: Arc<Cache<Key, Arc<Outline>, ByWeight, foldhash::fast::RandomState>>,
+    outlines: Arc<Cache<Key, Arc<Outline>, ByWeight, RandomState>>,
     /// Many agents have read the same version of a file that has changed.
-    drifts:
-        Arc<Cache<(Key, ObjectId), Option<Drift>, quick_cache::UnitWeighter, foldhash::fast::RandomState>>,
+    drifts: Arc<Drifts>,
 }
 
 #[derive(Clone)]
@@ -31,7 +33,7 @@ impl<K> quick_cache::Weighter<K, Arc<Outline>> for ByWeight {
 impl Outlines {
     pub fn new(bytes: u64) -> Self {
         let items = (bytes / 4096).max(1) as usize;
-        let hasher = foldhash::fast::RandomState::default;
+        let hasher = RandomState::default;
         Self {
             outlines: Arc::new(Cache::with(items, bytes, ByWeight, hasher(), DefaultLifecycle::default())),
             drifts: Arc::new(Cache::with(

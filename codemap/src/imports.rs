@@ -33,6 +33,14 @@ enum Identity {
     Outside(Route),
 }
 
+/// All of a file but the spelling of its imports.
+#[derive(PartialEq)]
+struct Essence {
+    tokens: Vec<String>,
+    /// What each imported name stands for.
+    meanings: BTreeSet<(String, Identity)>,
+}
+
 impl View<'_> {
     /// In the order of the file, each destination of each source once.
     pub fn imports_of(&mut self, file: &RepoPath) -> Result<Vec<Import>> {
@@ -85,8 +93,7 @@ impl View<'_> {
         earlier.sound(()).and(self.sound(old.is_some() && old == new))
     }
 
-    /// All of a file but the spelling of its imports: the other tokens, and what each import gives.
-    fn essence(&mut self, file: &RepoPath) -> Option<(Vec<String>, BTreeSet<(String, Identity)>)> {
+    fn essence(&mut self, file: &RepoPath) -> Option<Essence> {
         let (outline, content) = (self.outline(file)?, self.content(file));
         let (text, anatomy) = Dialect::of(file)?.anatomy(&content)?;
         let imports = anatomy.statements.iter().filter(|statement| statement.kind == StatementKind::Import);
@@ -135,7 +142,7 @@ impl View<'_> {
                 meanings.insert((String::new(), self.identity(file, &used.route)?));
             }
         }
-        Some((tokens, meanings))
+        Some(Essence { tokens, meanings })
     }
 
     fn identity(&mut self, file: &RepoPath, route: &Route) -> Option<Identity> {

@@ -230,7 +230,7 @@ impl Tracer<'_, '_> {
             };
             match found {
                 End::Absent(absence) if absence.name == name => doubt = doubt.wrapping_add(absence.doubt),
-                End::Unknown => doubt = doubt.wrapping_add(u64::from(name_hash(&format!("{route:?}"))) | 1),
+                End::Unknown => doubt = doubt.wrapping_add(u64::from(name_hash(format!("{route:?}"))) | 1),
                 found => return *end = found,
             }
             // Otherwise each user of a large index file would rest on everything that it exports.

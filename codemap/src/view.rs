@@ -19,7 +19,7 @@ pub struct View<'a> {
     changes: &'a [Change],
     finder: Finder<'a>,
     outlines: HashMap<RepoPath, Option<Arc<Outline>>>,
-    answers: HashMap<(RepoPath, Question), (Answer, Rc<[Look]>)>,
+    answers: HashMap<(RepoPath, Question), Remembered>,
     /// The packages that `changes` bring.
     new_packages: Option<Vec<(Name, RepoPath)>>,
     pub(crate) looks: Vec<Look>,
@@ -58,6 +58,8 @@ enum Question {
     Package(RepoPath),
     Sees(RepoPath, bool),
 }
+
+type Remembered = (Answer, Rc<[Look]>);
 
 #[derive(Clone)]
 enum Answer {

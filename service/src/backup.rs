@@ -2,7 +2,7 @@
 //!
 //! Stored files are replaced and never changed, so a second name for each holds a moment still.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Read, Write};
 use std::path::Path;
 use std::sync::Arc;
@@ -106,7 +106,7 @@ pub fn unpack(archive: impl Read, into: &Path) -> io::Result<String> {
         let is_plain = entry.header().entry_type().is_file() || entry.header().entry_type().is_dir();
         if is_plain && entry.unpack_in(into)? { Ok(()) } else { Err(not_whole()) }
     })?;
-    sync_tree(into).map(|()| left_out)
+    githost::store::LocalDisk::sync_tree(into).map(|()| left_out)
 }
 
 fn read<R: Read>(
@@ -125,11 +125,4 @@ fn read<R: Read>(
 
 fn not_whole() -> io::Error {
     io::Error::other("it is cut short, or is not from `ft backup`")
-}
-
-pub(crate) fn sync_tree(path: &Path) -> io::Result<()> {
-    if path.is_dir() {
-        fs::read_dir(path)?.try_for_each(|entry| sync_tree(&entry?.path()))?;
-    }
-    File::open(path)?.sync_all()
 }

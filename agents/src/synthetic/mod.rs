@@ -2,11 +2,9 @@
 
 mod author;
 mod caller;
-mod fetcher;
 pub mod project;
-mod pusher;
+mod remote;
 
 pub use author::{Author, new_file};
 pub use caller::ToolCaller;
-pub use fetcher::Fetcher;
-pub use pusher::Pusher;
+pub use remote::Remote;

@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
@@ -27,7 +28,14 @@ pub struct Pack {
 pub struct StoredEntry<'a> {
     pub form: StoredForm,
     pub size: u64,
-    pub stream: &'a [u8],
+    bytes: Cow<'a, [u8]>,
+    header_len: usize,
+}
+
+impl StoredEntry<'_> {
+    pub fn stream(&self) -> &[u8] {
+        &self.bytes[self.header_len..]
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -85,11 +93,16 @@ impl Pack {
     }
 
     pub fn size_at(&self, offset: u64) -> Result<u64> {
-        let size = match self.link_at(offset)? {
+        /// Holds any header.
+        const WINDOW: usize = 48;
+        if let Some(object) = self.cache.get(CacheKey::Offset(offset)) {
+            return Ok(object.data.len() as u64);
+        }
+        let header = &mut [0; WINDOW][..self.data.len().saturating_sub(offset as usize).min(WINDOW)];
+        self.file.read_at(offset, header)?;
+        let size = match self.parse(header, offset)? {
             (header, Link::Whole(_)) => Some(header.size),
-            (header, Link::Delta { .. }) => {
-                header.inflate(&self.data).and_then(|delta| Some(delta::result_size(&delta)? as u64))
-            }
+            (_, Link::Delta { .. }) => delta::result_size(&self.read_at(offset)?.0).map(|size| size as u64),
         };
         size.ok_or_else(|| self.damaged_at(offset))
     }
@@ -135,27 +148,30 @@ impl Pack {
         Ok((read.or_else(|| header.inflate(&self.data)).ok_or_else(|| self.damaged_at(offset))?, link))
     }
 
-    /// The entry at `offset`, checked against the index's checksum of it.
-    pub fn stored_at(&self, offset: u64) -> Result<StoredEntry<'_>> {
-        let (header, link) = self.link_at(offset)?;
+    /// The entry at `offset`, checked against the index's checksum of it. Borrowing it from the mapping
+    /// is quicker, and leaves it resident.
+    pub fn stored_at(&self, offset: u64, is_borrowed: bool) -> Result<StoredEntry<'_>> {
         let by_offset = self.by_offset();
-        let place = |offset| by_offset.binary_search_by_key(&offset, |entry| entry.0).ok();
-        let stored = || {
-            let at = place(offset)?;
-            let end = by_offset.get(at + 1).map_or(self.data.len() - ObjectId::LEN, |next| next.0 as usize);
-            let crc = crc32fast::hash(self.data.get(offset as usize..end)?);
-            self.index.crc32_at_index(by_offset[at].1).filter(|indexed| *indexed == crc)?;
-            let form = match link {
-                Link::Whole(kind) => StoredForm::Whole(kind),
-                Link::Delta { base } => StoredForm::Delta { base: self.id_at(by_offset[place(base)?].1) },
-            };
-            Some(StoredEntry {
-                form,
-                size: header.size,
-                stream: self.data.get(header.data_offset as usize..end)?,
-            })
+        let place = |offset| {
+            by_offset.binary_search_by_key(&offset, |entry| entry.0).map_err(|_| self.damaged_at(offset))
         };
-        stored().ok_or_else(|| self.damaged_at(offset))
+        let at = place(offset)?;
+        let end = by_offset.get(at + 1).map_or(self.data.len() - ObjectId::LEN, |next| next.0 as usize);
+        let mut bytes =
+            Cow::Borrowed(self.data.get(offset as usize..end).ok_or_else(|| self.damaged_at(offset))?);
+        if !is_borrowed {
+            bytes = vec![0; bytes.len()].into();
+            self.file.read_at(offset, bytes.to_mut())?;
+        }
+        if self.index.crc32_at_index(by_offset[at].1) != Some(crc32fast::hash(&bytes)) {
+            return Err(self.damaged_at(offset));
+        }
+        let (header, link) = self.parse(&bytes, offset)?;
+        let form = match link {
+            Link::Whole(kind) => StoredForm::Whole(kind),
+            Link::Delta { base } => StoredForm::Delta { base: self.id_at(by_offset[place(base)?].1) },
+        };
+        Ok(StoredEntry { form, size: header.size, bytes, header_len: (header.data_offset - offset) as usize })
     }
 
     fn link_at(&self, offset: u64) -> Result<(EntryHeader, Link)> {

@@ -10,7 +10,7 @@ mod staged;
 pub mod zlib;
 
 pub use encode::{Encoder, Written};
-pub(crate) use file::{Pack, StoredForm};
+pub(crate) use file::{Pack, StoredEntry, StoredForm};
 pub(crate) use index::IndexEntry;
 pub(crate) use resolve::resolve;
 pub(crate) use scan::{Scanned, Scanner};

@@ -32,6 +32,16 @@ pub trait DiskFile: Send + Sync {
 /// The machine's own file system. What it creates is private to the server's user.
 pub struct LocalDisk;
 
+impl LocalDisk {
+    /// Syncs a file, or a folder and all that is in it.
+    pub fn sync_tree(path: &Path) -> io::Result<()> {
+        if path.is_dir() {
+            fs::read_dir(path)?.try_for_each(|entry| Self::sync_tree(&entry?.path()))?;
+        }
+        File::open(path)?.sync_all()
+    }
+}
+
 impl Disk for LocalDisk {
     fn create_folder(&self, path: &Path) -> io::Result<()> {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(path)

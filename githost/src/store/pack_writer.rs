@@ -5,8 +5,9 @@ use std::sync::Arc;
 use config::limits;
 
 use super::layers::{Layers, Place};
+use super::recent::Recent;
 use super::{Folder, ObjectCache};
-use crate::pack::{Encoder, Form, IndexEntry, StagedPack, StoredForm, Written, delta};
+use crate::pack::{Encoder, Form, IndexEntry, StagedPack, StoredEntry, StoredForm, Written, delta};
 use crate::{Error, IdMap, IdSet, ObjectId, Objects, Result};
 
 /// How far back among an object's versions a base is looked for.
@@ -22,6 +23,13 @@ pub(crate) struct Reader {
     pub had: Vec<Arc<IdSet>>,
     /// Whether the pack is to be stored, so that it pays to look for new deltas and to bound their chains.
     pub is_lasting: bool,
+    /// Whether it asks only for what is new, as many others soon will.
+    pub is_catching_up: bool,
+}
+
+enum Source<'a> {
+    Packed(StoredEntry<'a>),
+    Recent(&'a Recent, usize),
 }
 
 impl Reader {
@@ -130,21 +138,23 @@ impl PackWriter {
             let delta = pair.and_then(|(base, object)| delta::encode(&base.data, &object.data));
             Ok::<_, Error>(delta.map(|delta| (form, delta, depth)))
         };
-        let (stored, size, stream) = match place {
+        let (stored, size, source) = match place {
             Place::Pack { pack, offset } => {
-                let packed = self.layers.packs[pack as usize].stored_at(offset)?;
-                (packed.form, packed.size, packed.stream)
+                // A pack that is rewritten is read once, and whole.
+                let entry = self.layers.packs[pack as usize].stored_at(offset, !self.reader.is_lasting)?;
+                (entry.form, entry.size, Source::Packed(entry))
             }
             Place::Table { table, position } => {
-                let recent = self.layers.tables[table as usize].stored_at(position);
+                let table = &self.layers.tables[table as usize];
+                let recent = table.stored_at(position);
                 let form =
                     recent.base.map_or(StoredForm::Whole(recent.kind), |base| StoredForm::Delta { base });
-                (form, recent.data.len() as u64, &[][..])
+                (form, recent.data.len() as u64, Source::Recent(table, position))
             }
         };
         let is_thin = predecessor.is_some_and(|base| self.reader.has(&base));
         let seeks_deltas = self.reader.is_lasting
-            || (is_thin && (size <= COPIED_WHOLE_BYTES || matches!(place, Place::Table { .. })));
+            || (is_thin && (size <= COPIED_WHOLE_BYTES || matches!(source, Source::Recent(..))));
         let (copied, tries_delta) = match stored {
             StoredForm::Whole(kind) => (Some((Form::Whole(kind), 0)), seeks_deltas),
             StoredForm::Delta { base } => {
@@ -154,17 +164,13 @@ impl PackWriter {
         if tries_delta && let Some((form, delta, depth)) = fresh_delta()? {
             return Ok((encoder.add(form, &delta), depth));
         }
-        match (copied, place) {
-            (Some((form, depth)), Place::Pack { .. }) => {
-                Ok((encoder.add_compressed(form, size, stream), depth))
+        match (copied, source) {
+            (Some((form, depth)), Source::Packed(entry)) => {
+                Ok((encoder.add_compressed(form, size, entry.stream()), depth))
             }
-            (Some((form, depth)), Place::Table { table, position }) => {
-                let (table, is_fetch) = (&self.layers.tables[table as usize], !self.reader.had.is_empty());
-                Ok((
-                    table
-                        .with_stream(position, is_fetch, |stream| encoder.add_compressed(form, size, stream)),
-                    depth,
-                ))
+            (Some((form, depth)), Source::Recent(table, position)) => {
+                let add = |stream: &[u8]| encoder.add_compressed(form, size, stream);
+                Ok((table.with_stream(position, self.reader.is_catching_up, add), depth))
             }
             (None, _) => {
                 let object = self.layers.find(id)?.ok_or(Error::Missing(id))?;

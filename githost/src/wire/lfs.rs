@@ -85,8 +85,8 @@ async fn batch<H: Hooks>(
     let (root, authorization) =
         (format!("{root}/git/{name}.git/info/lfs/objects"), text(&headers, "authorization").to_owned());
     let answer = move || {
-        let answer = |pointer: &Pointer| {
-            let is_here = session.repository().large_files().has(*pointer)? && may_see(&session, *pointer)?;
+        let answer = |(pointer, is_visible): (&Pointer, bool)| {
+            let is_here = is_visible && session.repository().large_files().has(*pointer)?;
             let mut answer = json!({ "oid": pointer.oid, "size": pointer.size, "authenticated": true });
             match direction {
                 Direction::Push if is_here => {}
@@ -100,7 +100,7 @@ async fn batch<H: Hooks>(
             }
             Ok(answer)
         };
-        objects.iter().map(answer).collect::<Result<Vec<_>>>()
+        objects.iter().zip(visible(&session, &objects)?).map(answer).collect::<Result<Vec<_>>>()
     };
     Ok(reply(StatusCode::OK, &json!({ "transfer": "basic", "objects": offload(answer).await? })))
 }
@@ -116,7 +116,9 @@ async fn download<H: Hooks>(
     let open = move || {
         let files = session.repository().large_files();
         let Some(pointer) = files.size_of(oid)?.map(|size| Pointer { oid, size }) else { return Ok(None) };
-        may_see(&session, pointer)?.then(|| Ok::<_, Error>((pointer.size, files.read(pointer)?))).transpose()
+        visible(&session, &[pointer])?[0]
+            .then(|| Ok::<_, Error>((pointer.size, files.read(pointer)?)))
+            .transpose()
     };
     let (size, pieces) =
         offload(open).await?.ok_or_else(|| Refusal(StatusCode::NOT_FOUND, NOT_HERE.into()))?;
@@ -148,9 +150,13 @@ async fn upload<H: Hooks>(
     Ok(offload(move || files.finish_upload(upload, oid)).await?)
 }
 
-fn may_see(session: &impl Session, pointer: Pointer) -> Result<bool> {
-    let blobs = pointer.blobs()?;
-    Ok(session.sees_all_refs() || hidden(session, blobs.iter().copied(), &[])?.len() < blobs.len())
+fn visible(session: &impl Session, pointers: &[Pointer]) -> Result<Vec<bool>> {
+    let blobs = pointers.iter().map(|pointer| pointer.blobs()).collect::<Result<Vec<_>>>()?;
+    let unseen = (!session.sees_all_refs())
+        .then(|| hidden(session, blobs.iter().flatten().copied(), &[]))
+        .transpose()?
+        .unwrap_or_default();
+    Ok(blobs.iter().map(|spellings| spellings.iter().any(|blob| !unseen.contains(blob))).collect())
 }
 
 fn check_size(session: &impl Session, size: u64) -> Result<(), Refusal> {

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use codemap::Outlines;
 use colony::ColonyName;
-use githost::store::Folder;
+use githost::store::{Folder, LocalDisk};
 use githost::{Error, Result};
 use parking_lot::Mutex;
 
@@ -63,7 +63,7 @@ impl Indexes {
             return Ok(());
         };
         database.flush()?;
-        crate::backup::sync_tree(&database.path).map_err(|source| Error::Disk {
+        LocalDisk::sync_tree(&database.path).map_err(|source| Error::Disk {
             action: "sync",
             path: database.path.clone(),
             source,

@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use agents::synthetic::{Author, Fetcher, Pusher, ToolCaller, new_file, project};
+use agents::synthetic::{Author, Remote, ToolCaller, new_file, project};
 use colony::{ColonyName, Draft, Problem, Role};
 use config::{PolicyChange, Preset};
+use githost::ObjectId;
 use notes::Verification;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -75,10 +76,9 @@ async fn measure(bench: &Bench, agents: usize, seconds: u16) -> Result<(Vec<Dura
         workers.push(bench.worker(number, &author).await?);
     }
     for _ in 0..bench.fetchers {
-        let Pusher { http, url, token } = bench.pusher(bench.client.login.token.clone())?;
-        let mut fetcher = Fetcher { http, url, token, tip: None };
-        fetcher.fetch().await?;
-        workers.push(Worker::Fetch(fetcher));
+        let remote = bench.remote(bench.client.login.token.clone())?;
+        let tip = remote.fetch(None).await?;
+        workers.push(Worker::Fetch(remote, tip));
     }
     let started = Instant::now();
     let work = |(number, worker): (usize, Worker)| {
@@ -125,7 +125,7 @@ impl Bench {
         };
         self.client.post::<PolicyView>(&self.path("decide/policy"), &lifted).await?;
         let (author, seed, objects) = Author::start(project::files())?;
-        self.pusher(self.client.login.token.clone())?.push(seed, &objects).await?;
+        self.remote(self.client.login.token.clone())?.push(seed, &objects).await?;
 
         for second in (0..usize::from(seconds)).filter(|_| self.shape == Shape::Full) {
             let draft = |step| Draft {
@@ -150,15 +150,15 @@ impl Bench {
             self.client.post::<Credentials>(&self.path("tokens"), &new).await?.token.unwrap_or_default();
         let url = &self.client.login.url;
         Ok(match self.shape {
-            Shape::Push => Worker::Push(self.pusher(token)?, author.clone()),
+            Shape::Push => Worker::Push(self.remote(token)?, author.clone()),
             Shape::Open => Worker::Open(ToolCaller::join(http_client(url)?, url, &token, "open").await?),
             Shape::Full => Worker::Full(ToolCaller::join(http_client(url)?, url, &token, "full").await?),
         })
     }
 
-    fn pusher(&self, token: String) -> Result<Pusher, Problem> {
+    fn remote(&self, token: String) -> Result<Remote, Problem> {
         let url = self.client.git_url(&self.colony);
-        Ok(Pusher { http: http_client(&url)?, url, token })
+        Ok(Remote { http: http_client(&url)?, url, token })
     }
 
     fn path(&self, rest: &str) -> String {
@@ -167,16 +167,16 @@ impl Bench {
 }
 
 enum Worker {
-    Push(Pusher, Author),
+    Push(Remote, Author),
     Open(ToolCaller),
     Full(ToolCaller),
-    Fetch(Fetcher),
+    Fetch(Remote, ObjectId),
 }
 
 impl Worker {
     async fn work(mut self, number: usize, until: Instant) -> Result<Vec<Duration>, Problem> {
         let mut waits = Vec::new();
-        if let Self::Fetch(_) = self {
+        if let Self::Fetch(..) = self {
             // Real clients do not fetch in step.
             tokio::time::sleep(Duration::from_millis(number as u64 * 50 % 1000)).await;
         }
@@ -195,9 +195,9 @@ impl Worker {
                 let said = pusher.push(head, &objects).await?;
                 return landed(said.starts_with("ft: landed "), &said, started);
             }
-            Self::Fetch(fetcher) => {
+            Self::Fetch(remote, tip) => {
                 let next = tokio::time::sleep(Duration::from_secs(1));
-                fetcher.fetch().await?;
+                *tip = remote.fetch(Some(*tip)).await?;
                 next.await;
                 return Ok(None);
             }

@@ -64,7 +64,12 @@ pub fn plan<S: Session>(
             had.extend(earlier_within(NEARBY_COMMITS)?.map(|earlier| earlier.objects.clone()));
         }
     }
-    let reader = Reader { takes_offset_deltas: request.takes_offset_deltas, had, is_lasting: false };
+    let reader = Reader {
+        takes_offset_deltas: request.takes_offset_deltas,
+        had,
+        is_lasting: false,
+        is_catching_up: !haves.is_empty(),
+    };
     Answer::new(
         repository,
         PackWriter::new(layers, selected, reader)?,

@@ -1,0 +1,90 @@
+"""A throwaway server with one colony, for the measurements in this folder."""
+
+import json
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+IDENTITY = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "agent"), ("EMAIL", "agent@example.test"))
+}
+
+
+def git(folder: Path, *arguments: str) -> str:
+    return subprocess.run(
+        ["git", "-C", folder, *arguments], env=os.environ | IDENTITY, check=True, stdout=subprocess.PIPE, text=True
+    ).stdout.strip()
+
+
+@dataclass
+class Colony:
+    binary: Path
+    environment: dict[str, str]
+    clone: Path
+    remote: str = ""
+
+    def ft(self, command: str, *arguments: str) -> Any:
+        line = [str(self.binary), *command.split(), "trial", *arguments, "--json"]
+        return json.loads(subprocess.run(line, env=self.environment, check=True, capture_output=True).stdout)
+
+    def push(self, commit: str) -> tuple[str, str]:
+        """The verdict's status, and its reason."""
+        line = ["git", "-C", str(self.clone), "push", self.remote, f"{commit}:refs/for/main"]
+        said = subprocess.run(line, env=self.environment, check=False, capture_output=True, text=True).stderr
+        verdict = re.search(r"ft: (landed|closed|waiting|returned) \w+ ?(.*)", said)
+        assert verdict, said
+        return verdict[1], verdict[2].strip()
+
+    def tip(self) -> str:
+        git(self.clone, "fetch", "--quiet", "--no-tags", self.remote, "main")
+        return git(self.clone, "rev-parse", "FETCH_HEAD")
+
+    def commit(self, tree: str, parent: str) -> str:
+        return git(self.clone, "commit-tree", tree, "-p", parent, "-m", f"Make {tree}")
+
+    def force(self, tree: str) -> None:
+        """Makes `tree` trunk's, whatever the code checks would say."""
+        if git(self.clone, "rev-parse", f"{(tip := self.tip())}^{{tree}}") != git(self.clone, "rev-parse", tree):
+            self.ft("policy", "--set", "code.guards=false", "--set", "code.syntax=false")
+            assert self.push(self.commit(tree, tip))[0] == "landed"
+            self.ft("policy", "--set", "code.guards=true", "--set", "code.syntax=true")
+
+
+@contextmanager
+def colony(binary: Path, repository: Path, start: str, preset: str) -> Iterator[Colony]:
+    """Its trunk is the commit `start` of `repository`."""
+    with tempfile.TemporaryDirectory() as folder:
+        work = Path(folder)
+        environment = {"PATH": os.environ["PATH"], "HOME": folder, "FT_DATA": f"{folder}/data", "no_proxy": "127.0.0.1"}
+        git(work, "clone", "--quiet", "--bare", "--shared", str(repository.resolve()), "agent.git")
+        git(work, "init", "--quiet", "--bare", "--initial-branch=main", "past.git")
+        git(repository, "push", "--quiet", f"{folder}/past.git", f"{start}:refs/heads/main")
+        serve = [str(binary.resolve()), "serve", "--http", "127.0.0.1:0", "--ssh", "127.0.0.1:0"]
+        with subprocess.Popen(
+            serve, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+        ) as server:
+            try:
+                assert server.stdout
+                address = server.stdout.readline().split()[1].removeprefix("http://")
+                trial = Colony(binary.resolve(), environment, work / "agent.git")
+                trial.ft("import", f"{folder}/past.git", "--preset", preset)
+                trial.ft(
+                    "policy",
+                    "--set",
+                    "agents.calls_per_second=0",
+                    "--set",
+                    f"review.enabled={str(preset != 'local').lower()}",
+                )
+                token = trial.ft("token create", "--name", "agent", "--role", "agent")["token"]
+                trial.remote = f"http://agent:{token}@{address}/git/trial.git"
+                yield trial
+            finally:
+                server.terminate()
