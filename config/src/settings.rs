@@ -149,7 +149,7 @@ impl Default for Storage {
             checkpoint_bytes: 32 << 20,
             object_cache_bytes: 24 << 20,
             index_cache_bytes: 8 << 20,
-            code_cache_bytes: 24 << 20,
+            code_cache_bytes: 16 << 20,
             served_pack_bytes: 1 << 30,
             repack_bytes: 64 << 20,
         }

@@ -16,8 +16,8 @@ pub(crate) struct Builder<'t> {
     /// The position of the scope that is being walked.
     scope: usize,
     mentions: Vec<Mention<'t>>,
-    /// What the open frames declare, each with its route if it is an import.
-    locals: Vec<(&'t str, Option<Route>)>,
+    /// What the open frames declare.
+    locals: Vec<Local<'t>>,
     /// Members that stand apart from their type: its scope and name, and the member.
     members: Vec<(usize, &'t str, (Name, u64))>,
     scratch: Vec<u8>,
@@ -36,7 +36,15 @@ struct Mention<'t> {
     call: Option<Call>,
 }
 
-/// A stretch of code with names of its own. A name that it declares anywhere counts as local throughout.
+struct Local<'t> {
+    name: &'t str,
+    /// The offset before which the name still means something else.
+    from: usize,
+    /// If it is an import.
+    route: Option<Box<Route>>,
+}
+
+/// A stretch of code with names of its own. Blocks inside it are not told apart.
 pub(crate) struct Frame {
     mentions: usize,
     locals: usize,
@@ -124,11 +132,15 @@ impl<'t> Builder<'t> {
     }
 
     pub fn local(&mut self, name: &'t str) {
-        self.locals.push((name, None));
+        self.local_from(name, 0);
+    }
+
+    pub fn local_from(&mut self, name: &'t str, from: usize) {
+        self.locals.push(Local { name, from, route: None });
     }
 
     pub fn local_alias(&mut self, name: &'t str, route: Route) {
-        self.locals.push((name, Some(route)));
+        self.locals.push(Local { name, from: 0, route: Some(route.into()) });
     }
 
     pub fn enter(&self) -> Frame {
@@ -137,17 +149,17 @@ impl<'t> Builder<'t> {
 
     pub fn leave(&mut self, frame: Frame) {
         let locals = &mut self.locals[frame.locals..];
-        locals.sort_unstable_by_key(|(name, route)| (*name, route.is_some()));
+        locals.sort_unstable_by_key(|local| (local.name, local.route.is_some(), local.from));
         let mut kept = frame.mentions;
         for position in frame.mentions..self.mentions.len() {
             let Mention { root, rest, kind, at, call, .. } = &mut self.mentions[position];
             let is_module =
                 self.keeps_modules_apart && !rest.is_empty() && !root.starts_with(char::is_uppercase);
-            let first = locals.partition_point(|(name, _)| name < root);
-            let mut named = locals[first..].iter().take_while(|(name, _)| name == root);
-            match named.find(|(_, route)| route.is_some() || !is_module) {
-                Some((_, Some(route))) => self.outline.uses.push(Use {
-                    route: rest.iter().fold(route.clone(), |route, name| route.then(name)),
+            let first = locals.partition_point(|local| local.name < *root);
+            let mut named = locals[first..].iter().take_while(|local| local.name == *root);
+            match named.find(|local| local.route.is_some() || (!is_module && local.from <= *at)) {
+                Some(Local { route: Some(route), .. }) => self.outline.uses.push(Use {
+                    route: rest.iter().fold(Route::clone(route), |route, name| route.then(name)),
                     kind: *kind,
                     at: *at as u32,
                     count: 1,

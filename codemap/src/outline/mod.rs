@@ -8,7 +8,7 @@ use std::fmt;
 pub(crate) use builder::Builder;
 use compact_str::CompactString;
 use config::limits;
-pub(crate) use signature::{Arity, Call, Parameter, Signature};
+pub(crate) use signature::{Arities, Arity, Call, Parameter, Signature};
 
 use crate::language::Manifest;
 
@@ -158,9 +158,11 @@ impl Outline {
     /// About how much memory it holds.
     pub(crate) fn weight(&self) -> usize {
         const SMALL_ALLOCATIONS: usize = 64;
+        let arities = self.bindings().filter_map(Binding::signature).flat_map(|signature| &signature.arities);
         let members = self.bindings().filter_map(Binding::signature).map(|signature| signature.members.len());
         4 * size_of::<Self>()
-            + self.bindings().count() * (size_of::<Binding>() + SMALL_ALLOCATIONS)
+            + self.bindings().count() * size_of::<Binding>()
+            + arities.map(|arity| size_of_val(&arity.named[..])).sum::<usize>()
             + size_of_val(&self.locals[..])
             + members.sum::<usize>() * size_of::<(Name, u64)>()
             + self.uses.len() * (size_of::<Use>() + SMALL_ALLOCATIONS)

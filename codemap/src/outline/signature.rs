@@ -1,6 +1,10 @@
 //! What the users of a declaration rely on.
 
+use smallvec::SmallVec;
+
 use super::Name;
+
+pub(crate) type Arities = SmallVec<[Arity; 1]>;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Signature {
@@ -9,7 +13,7 @@ pub(crate) struct Signature {
     /// Its fields and methods, each with such a digest.
     pub members: Vec<(Name, u64)>,
     /// A call must fit one of these. Empty if any may be right.
-    pub arities: Vec<Arity>,
+    pub arities: Arities,
     /// Whether it only describes the declaration of the same name that follows.
     pub is_overload: bool,
     /// Whether no path goes on from it, as none does from a Rust function.
@@ -22,7 +26,7 @@ pub(crate) struct Arity {
     pub least: u16,
     pub most: u16,
     /// The hashes of the names of those parameters.
-    pub order: Vec<u32>,
+    pub order: SmallVec<[u32; 4]>,
     /// The parameters that can be given by name.
     pub named: Vec<Parameter>,
     pub takes_any_name: bool,
@@ -93,7 +97,7 @@ impl Signature {
 impl Arity {
     /// With `takes_rest`, the last of `names` stands for any number of arguments.
     pub fn new<'a>(names: impl Iterator<Item = &'a str>, least: usize, takes_rest: bool) -> Self {
-        let order: Vec<_> = names.map(crate::name_hash).collect();
+        let order: SmallVec<_> = names.map(crate::name_hash).collect();
         Self {
             least: count(least),
             most: if takes_rest { u16::MAX } else { count(order.len()) },

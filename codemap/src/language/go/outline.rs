@@ -114,6 +114,9 @@ impl<'t> Walk<'t> {
                         "name" if !matches!(kind, "field_declaration" | "method_elem") => {
                             self.builder.local(part.text())
                         }
+                        "left" if kind == "short_var_declaration" => {
+                            part.parts().for_each(|name| self.builder.local_from(name.text(), node.end()))
+                        }
                         "left" | "alias" if declares_left => {
                             part.parts().for_each(|name| self.builder.local(name.text()))
                         }

@@ -218,6 +218,13 @@ impl<'t> Walk<'t> {
             }
             "macro_invocation" => node.child("token_tree").into_iter().for_each(|tokens| self.guess(tokens)),
             "use_declaration" => self.imports(node, None),
+            // In `let a = a()`, the call is not yet of the variable.
+            "let_declaration"
+                if let Some(name) = node.field("pattern").filter(|it| it.kind() == "identifier") =>
+            {
+                self.builder.local_from(name.text(), node.end());
+                node.parts().filter(|part| part.place() != "pattern").for_each(|part| self.node(part));
+            }
             "attribute_item"
             | "inner_attribute_item"
             | "lifetime"

@@ -6,7 +6,7 @@ use oxc_ast_visit::Visit;
 use super::range;
 use super::uses::{Uses, required};
 use crate::language::Dialect;
-use crate::outline::{Arity, Builder, Name, Outline, Reach, Route, Signature};
+use crate::outline::{Arities, Arity, Builder, Name, Outline, Reach, Route, Signature};
 
 pub fn outline<'a>(program: &Program<'a>, dialect: Dialect) -> Outline {
     let mut builder =
@@ -257,7 +257,7 @@ impl<'a> Declarations<'a> {
         }
     }
 
-    fn arity(&self, parameters: &FormalParameters<'a>) -> Vec<Arity> {
+    fn arity(&self, parameters: &FormalParameters<'a>) -> Arities {
         let is_required = |parameter: &FormalParameter<'a>| {
             let may_be_void =
                 |annotation: &TSTypeAnnotation<'a>| self.uses.text[range(annotation)].ends_with(" void");
@@ -274,7 +274,7 @@ impl<'a> Declarations<'a> {
             .map(|it| range(&it.pattern))
             .chain(parameters.rest.iter().map(|it| range(&it.rest)));
         let names = patterns.map(|pattern| &self.uses.text[pattern]);
-        Vec::from_iter(self.is_typed.then(|| Arity::new(names, least, parameters.rest.is_some())))
+        Arities::from_iter(self.is_typed.then(|| Arity::new(names, least, parameters.rest.is_some())))
     }
 
     fn class(&mut self, class: &Class<'a>) -> Signature {

@@ -85,21 +85,22 @@ impl Script {
 fn stack_needed(text: &[u8]) -> Result<usize, Flaw> {
     const FRAME_BYTES: usize = if cfg!(debug_assertions) { 4096 } else { 512 };
     const FRAMES_A_BRACKET: usize = 6;
-    let (mut frames, mut depth, mut lines, mut is_in_word) = (64, 0_usize, 1, false);
-    for byte in text {
-        let is_word = byte.is_ascii_alphanumeric() || !byte.is_ascii();
-        frames += usize::from(*byte > b' ' && !(is_word && is_in_word));
-        is_in_word = is_word;
-        match byte {
-            b'\n' => lines += 1,
-            b'<' => frames += FRAMES_A_BRACKET,
-            b')' | b']' | b'}' => depth = depth.saturating_sub(1),
-            b'(' | b'[' | b'{' if depth == limits::SYNTAX_DEPTH => return Err(Flaw::TooDeep),
-            b'(' | b'[' | b'{' => (depth, frames) = (depth + 1, frames + FRAMES_A_BRACKET),
-            _ => {}
-        }
-    }
-    if text.len() / lines > limits::MINIFIED_LINE_BYTES {
+    let count = |is_counted: fn(u8) -> bool| text.iter().filter(|byte| is_counted(**byte)).count();
+    let is_letter = |byte: u8| byte.is_ascii_alphanumeric() || !byte.is_ascii();
+    let starts = text
+        .iter()
+        .zip(text.iter().skip(1))
+        .filter(|(last, next)| **next > b' ' && !(is_letter(**last) && is_letter(**next)));
+    let (brackets, lines) =
+        (count(|byte| matches!(byte, b'(' | b'[' | b'{' | b'<')), 1 + count(|byte| byte == b'\n'));
+    let frames = 64 + starts.count() + FRAMES_A_BRACKET * brackets;
+    let mut depths = text.iter().scan(0_usize, |depth, byte| {
+        *depth = (*depth + usize::from(b"([{".contains(byte))).saturating_sub(b")]}".contains(byte).into());
+        Some(*depth)
+    });
+    if brackets > limits::SYNTAX_DEPTH && depths.any(|depth| depth > limits::SYNTAX_DEPTH) {
+        Err(Flaw::TooDeep)
+    } else if text.len() / lines > limits::MINIFIED_LINE_BYTES {
         Err(Flaw::Minified)
     } else {
         Ok(frames * FRAME_BYTES)
