@@ -134,9 +134,12 @@ impl CodeMap {
         if self.staged.is_empty() { Ok(()) } else { self.shelf.write(std::mem::take(&mut self.staged)) }
     }
 
+    /// Stores as it goes, with the header last, so that a build which is cut short starts again.
     fn build(&mut self, objects: &dyn Objects, tree: ObjectId) -> Result<()> {
         /// Files that share a view, and so what it has found.
         const CHUNK: usize = 128;
+        /// With less, much that is imported would be parsed several times.
+        const CACHE_BYTES: u64 = 128 << 20;
         self.staged = self.shelf.starting_with(&[])?.into_iter().map(|(key, _)| (key, None)).collect();
         let files = files_of(objects, tree, |path| Dialect::of(path).is_some())?;
         let source_files = files.iter().filter(|(path, entry)| is_source(path, *entry)).count() as u64;
@@ -151,9 +154,12 @@ impl CodeMap {
             packages.iter().map(|(name, file)| (key(PACKAGE, name.as_bytes(), file), Some(Vec::new()))),
         );
 
-        // The views read from a map that stands still, and is small.
-        let known = self.clone();
-        for batch in files.chunks(32 * CHUNK) {
+        self.store()?;
+        let known = Self {
+            outlines: Outlines::new(CACHE_BYTES.min(files.len() as u64 * (32 << 10))),
+            ..self.clone()
+        };
+        for batch in files.chunks(8 * CHUNK) {
             let link = |chunk: &[(RepoPath, Entry)]| {
                 let mut view = known.view(objects, tree, &[]);
                 let links: Vec<_> = chunk.iter().map(|(file, _)| view.links(file)).collect();
@@ -164,6 +170,7 @@ impl CodeMap {
                 .iter()
                 .zip(links.iter().flatten())
                 .for_each(|((file, _), links)| self.relink(file, &Links::default(), links));
+            self.store()?;
         }
         self.move_to(tree);
         Ok(())

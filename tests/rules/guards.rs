@@ -263,6 +263,16 @@ fn a_file_must_parse_as_well_as_it_did_and_one_that_never_did_stops_nothing() {
 }
 
 #[test]
+fn valid_code_that_a_grammar_does_not_know_lands() {
+    let colony = Scenario::with_files(&[("a.rs", ""), ("a.go", "package a\n")]);
+    colony
+        .agent("al")
+        .writes("a.rs", "unsafe extern \"C\" {\n    pub safe fn f();\n}\n")
+        .writes("a.go", "package a\n\nvar p = new(1 + 2)\n")
+        .land();
+}
+
+#[test]
 fn an_appeal_goes_to_a_person_whose_ruling_is_in_the_note() {
     let (project, colony) = (PROJECTS[0], PROJECTS[0].colony());
     let outcome = colony.agent("al").deletes(project.math.0).appeals().propose();

@@ -5,6 +5,7 @@ mod go;
 mod python;
 mod rust;
 mod script;
+mod stack;
 mod syntax;
 
 use bstr::ByteSlice;

@@ -101,8 +101,8 @@ impl Grammar {
         const BYTES_A_REPORT: usize = 20;
         let (mut parser, mut reports) = (Parser::new(), 100 + text.len() / BYTES_A_REPORT);
         parser.set_language(self.language).expect("the grammars are built for this tree-sitter");
-        let mut report = |_: &ParseState| {
-            reports = reports.saturating_sub(1);
+        let mut report = |state: &ParseState| {
+            reports = reports.saturating_sub(state.has_error().into());
             if reports == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         let mut read = |at: usize, _| text.as_bytes().get(at..).unwrap_or_default();

@@ -105,7 +105,7 @@ impl<'t> Builder<'t> {
 
     /// Like [`Self::doubt`], for a cause that is the same wherever and however often it stands.
     pub fn doubt_always(&mut self) {
-        self.outline.scopes[self.scope].doubt |= 1 << 63;
+        self.outline.scopes[self.scope].doubt |= 1 << 32;
     }
 
     pub fn import(&mut self, route: Route, at: usize) {

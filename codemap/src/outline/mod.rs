@@ -41,6 +41,8 @@ pub enum Flaw {
         message: String,
         count: Option<usize>,
     },
+    /// It is valid, and the parser does not know all of its syntax.
+    BeyondGrammar,
     TooLarge,
     TooDeep,
     Minified,
@@ -135,7 +137,7 @@ impl Outline {
         const FEW: usize = 3;
         let Some(fault @ Flaw::Syntax { count, .. }) = &self.flaw else { return None };
         match earlier.flaw {
-            None => Some(fault),
+            None | Some(Flaw::BeyondGrammar) => Some(fault),
             Some(Flaw::Syntax { count: Some(had @ ..=FEW), .. }) => {
                 count.is_none_or(|count| count > had).then_some(fault)
             }
@@ -207,6 +209,7 @@ impl fmt::Display for Flaw {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Syntax { line, message, .. } => write!(out, "does not parse at line {line} ({message})"),
+            Self::BeyondGrammar => out.write_str("has syntax that is understood only in part"),
             Self::TooLarge => write!(out, "is over {} bytes", limits::PARSED_FILE_BYTES),
             Self::TooDeep => write!(out, "nests over {} deep", limits::SYNTAX_DEPTH),
             Self::Minified => out.write_str("is minified"),

@@ -27,7 +27,14 @@ impl Language for Go {
         // The grammar wants the last line ended, and the compiler does not.
         let text =
             &*if text.ends_with('\n') { text.into() } else { std::borrow::Cow::Owned(format!("{text}\n")) };
-        GRAMMAR.parse(text).map_or_else(Outline::flawed, |syntax| outline::of(text, &syntax))
+        let read = |text: &str| {
+            GRAMMAR.parse(text).map_or_else(Outline::flawed, |syntax| outline::of(text, &syntax))
+        };
+        // It also lets `new` take only a type, which since Go 1.26 may be a value.
+        match read(text) {
+            Outline { flaw: Some(_), .. } if text.contains("new(") => read(&text.replace("new(", "len(")),
+            outline => outline,
+        }
     }
 
     fn anatomy(&self, text: &str) -> Option<Anatomy> {

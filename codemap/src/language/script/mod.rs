@@ -18,7 +18,7 @@ use oxc_span::{GetSpan, SourceType};
 pub(crate) use package::Package;
 pub(crate) use tsconfig::TsConfig;
 
-use super::{Dialect, Language, Target};
+use super::{Dialect, Language, Target, stack};
 use crate::anatomy::Anatomy;
 use crate::outline::{Flaw, Outline};
 use crate::view::View;
@@ -59,6 +59,10 @@ impl Script {
         config: impl ParserConfig,
         read: impl FnOnce(&ParserReturn<'_>) -> T,
     ) -> Result<T, Flaw> {
+        const FRAME_BYTES: usize = 512;
+        if text.len() / text.lines().count().max(1) > limits::MINIFIED_LINE_BYTES {
+            return Err(Flaw::Minified);
+        }
         let source_type = match self.0 {
             Dialect::Tsx => SourceType::tsx(),
             Dialect::Declarations => SourceType::d_ts(),
@@ -70,40 +74,12 @@ impl Script {
             preserve_parens: false,
             ..Default::default()
         };
-        let stack = stack_needed(text.as_bytes())?;
-        Ok(stacker::maybe_grow(stack, stack, || {
+        stack::with_room(text, FRAME_BYTES, || {
             let allocator = Allocator::with_capacity(16 * text.len());
             read(
                 &Parser::new(&allocator, text, source_type).with_options(options).with_config(config).parse(),
             )
-        }))
-    }
-}
-
-/// The parser recurses without a limit. This is the stack that it would need if everything in `text`
-/// nested, since brackets in strings can make any count of the real depth come out too low.
-fn stack_needed(text: &[u8]) -> Result<usize, Flaw> {
-    const FRAME_BYTES: usize = if cfg!(debug_assertions) { 4096 } else { 512 };
-    const FRAMES_A_BRACKET: usize = 6;
-    let count = |is_counted: fn(u8) -> bool| text.iter().filter(|byte| is_counted(**byte)).count();
-    let is_letter = |byte: u8| byte.is_ascii_alphanumeric() || !byte.is_ascii();
-    let starts = text
-        .iter()
-        .zip(text.iter().skip(1))
-        .filter(|(last, next)| **next > b' ' && !(is_letter(**last) && is_letter(**next)));
-    let (brackets, lines) =
-        (count(|byte| matches!(byte, b'(' | b'[' | b'{' | b'<')), 1 + count(|byte| byte == b'\n'));
-    let frames = 64 + starts.count() + FRAMES_A_BRACKET * brackets;
-    let mut depths = text.iter().scan(0_usize, |depth, byte| {
-        *depth = (*depth + usize::from(b"([{".contains(byte))).saturating_sub(b")]}".contains(byte).into());
-        Some(*depth)
-    });
-    if brackets > limits::SYNTAX_DEPTH && depths.any(|depth| depth > limits::SYNTAX_DEPTH) {
-        Err(Flaw::TooDeep)
-    } else if text.len() / lines > limits::MINIFIED_LINE_BYTES {
-        Err(Flaw::Minified)
-    } else {
-        Ok(frames * FRAME_BYTES)
+        })
     }
 }
 
