@@ -156,6 +156,7 @@ fn what_cannot_be_read_or_resolved_is_counted_and_shown() {
         ("deep.rs", format!("const A: u8 = {}1{};", "(".repeat(5000), ")".repeat(5000)).into()),
         ("deep.ts", "[\n".repeat(100_000).into()),
         ("hidden.ts", hidden_depth.into()),
+        ("less.ts", format!("x = {}1", "f<\n".repeat(100_000)).into()),
         ("latin.py", b"a = '\xe9'\n".to_vec()),
         ("min.js", "a();".repeat(1000).into()),
     ]);
@@ -177,7 +178,7 @@ fn what_cannot_be_read_or_resolved_is_counted_and_shown() {
     );
     assert_eq!(
         (map.totals().source_files, map.totals().unread_files, map.totals().unresolved_imports),
-        (9, 7, 2)
+        (10, 8, 2)
     );
 }
 

@@ -26,8 +26,10 @@ pub(crate) struct Token {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
     Name,
-    /// A name that declares a field, a method or a key.
+    /// A name that declares a field, a method, a key, or in Python a parameter.
     Key,
+    /// A name that is both a key and a variable, as in `{ name }`.
+    Shorthand,
     /// A name or a string that says which module is meant.
     Module,
     Comment,
@@ -78,6 +80,11 @@ impl Anatomy {
         for pair in names.windows(2).filter(|pair| pair[0] == pair[1]) {
             *self.keys.entry(describe(&pair[0])).or_insert(1) += 1;
         }
+    }
+
+    /// Counts a top-level name, whether it is declared or imported.
+    pub fn name(&mut self, name: impl std::fmt::Display) {
+        self.key(format!("the name {name}"));
     }
 
     pub fn statement(&mut self, range: Range<usize>, kind: StatementKind) {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::anatomy::{Anatomy, StatementKind, words};
+use crate::anatomy::{Anatomy, Role, StatementKind, words};
 use crate::language::Dialect;
-use crate::outline::{Binding, Meaning, Outline};
+use crate::outline::{Binding, Meaning, Outline, Reach, Scope};
 
 /// A way for a file to change that leaves true all that was read in it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,6 +33,7 @@ pub(crate) fn drift(dialect: Dialect, old: &[u8], new: &[u8]) -> Option<Drift> {
     (only_adds
         && kept.next().is_none()
         && listed(old_text, &old_parts).is_subset(&listed(new_text, &new_parts))
+        && keeps_order(&old_parts, &new_parts)
         && directives(old_text, &old_parts) == directives(new_text, &new_parts)
         && keeps_names(&dialect.outline(old), &dialect.outline(new)))
     .then_some(Drift::Additions)
@@ -69,14 +70,20 @@ fn listed<'a>(text: &str, parts: &'a Anatomy) -> BTreeSet<(&'a str, String)> {
     items.collect()
 }
 
+/// Modules are loaded in the order of their imports, and a first `__all__` hides what it leaves out.
+fn keeps_order(old: &Anatomy, new: &Anatomy) -> bool {
+    let has_all = |parts: &Anatomy| parts.lists.iter().any(|list| list.key == "__all__");
+    let mut later = new.lists.iter();
+    has_all(old) == has_all(new) && old.lists.iter().all(|list| later.any(|it| it.key == list.key))
+}
+
 /// The comments between statements that a tool acts on.
 fn directives<'a>(text: &'a str, parts: &'a Anatomy) -> Vec<&'a str> {
     let is_between = |start: usize| {
         let next = parts.statements.partition_point(|statement| statement.range.end <= start);
         parts.statements.get(next).is_none_or(|statement| start < statement.range.start)
     };
-    let comments =
-        parts.code_in(text, &(0..text.len())).filter(|token| token.role == crate::anatomy::Role::Comment);
+    let comments = parts.code_in(text, &(0..text.len())).filter(|token| token.role == Role::Comment);
     comments.filter(|token| is_between(token.range.start)).map(|token| &text[token.range.clone()]).collect()
 }
 
@@ -89,11 +96,13 @@ fn keeps_names(old: &Outline, new: &Outline) -> bool {
         _ => old == new,
     };
     let (Some(before), Some(after)) = (old.scope(""), new.scope("")) else { return false };
-    before.bindings.iter().all(|binding| {
-        let (had, has) =
-            (&before.bindings[before.named(&binding.name)], &after.bindings[after.named(&binding.name)]);
-        let is_local = |binding: &&Binding| binding.reach != crate::outline::Reach::Export;
-        has.iter().any(|new| is_kept(binding, new))
-            && has.iter().filter(is_local).count() == had.iter().filter(is_local).count()
-    })
+    let taken_in = |scope: &'_ Scope| scope.globs.iter().filter(|(_, reach)| *reach != Reach::Export).count();
+    taken_in(before) == taken_in(after)
+        && before.bindings.iter().all(|binding| {
+            let (had, has) =
+                (&before.bindings[before.named(&binding.name)], &after.bindings[after.named(&binding.name)]);
+            let is_local = |binding: &&Binding| binding.reach != Reach::Export;
+            has.iter().any(|new| is_kept(binding, new))
+                && has.iter().filter(is_local).count() == had.iter().filter(is_local).count()
+        })
 }

@@ -15,6 +15,7 @@ mod lists;
 mod map;
 mod outline;
 mod rename;
+mod respelling;
 mod ripple;
 mod trace;
 mod view;

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::anatomy::{Anatomy, List, ListKind, words};
+use crate::anatomy::{Anatomy, List, ListKind};
 use crate::language::Dialect;
 
 pub struct ListMerge {
@@ -14,7 +14,15 @@ pub struct ListMerge {
     pub rest: String,
     pub kind: ListKind,
     /// By the key of their list.
-    additions: Vec<(String, Vec<String>)>,
+    additions: Vec<(String, Vec<Addition>)>,
+}
+
+struct Addition {
+    text: String,
+    /// The next item that the list already had, if it is not last.
+    before: Option<String>,
+    /// Whether its author kept the list sorted.
+    is_sorted: bool,
 }
 
 struct Version<'a> {
@@ -34,33 +42,29 @@ impl ListMerge {
         for list in lists {
             let Some(theirs) = trunk.list(&list.key).filter(|_| list.range.start >= copied) else { continue };
             let original = base.list(&list.key);
-            let (had, has) = (original.map(|list| base.items(list)).unwrap_or_default(), change.items(list));
-            let added: Vec<_> = list
-                .items
-                .iter()
-                .map(|item| &change.text[item.clone()])
-                .filter(|item| !had.contains(&normal(item)))
-                .collect();
-            let is_contested = match original {
-                Some(original) => {
-                    !added.is_empty() && trunk.text[theirs.range.clone()] != base.text[original.range.clone()]
+            let had = original.map(|list| base.items(list)).unwrap_or_default();
+            let (added, remainder) = change.additions(list, &had);
+            let (replaced, instead) = match original.map(|original| &base.text[original.range.clone()]) {
+                Some(original)
+                    if !added.is_empty()
+                        && trunk.text[theirs.range.clone()] != *original
+                        && bare(&remainder) == bare(original) =>
+                {
+                    (list.range.clone(), original)
                 }
-                None => list.kind == ListKind::Imports && !base.lists.contains_key(&list.key),
+                None if list.kind == ListKind::Imports
+                    && !base.lists.contains_key(&list.key)
+                    && bare(&remainder) == trunk.frame(theirs) =>
+                {
+                    (whole_lines(change.text, &list.range), "")
+                }
+                _ => continue,
             };
-            let fits = theirs.is_open || added.iter().all(|item| trunk.items(theirs).contains(&normal(item)));
-            // A comment would be lost with the rest of the list's text.
-            let keeps_comments =
-                change.remarks(list) == original.map(|list| base.remarks(list)).unwrap_or_default();
-            if !(is_contested && fits && keeps_comments && had.iter().all(|item| has.contains(item))) {
-                continue;
+            if theirs.is_open || added.iter().all(|item| trunk.items(theirs).contains(&normal(&item.text))) {
+                rest.extend([change.text.get(copied..replaced.start)?, instead]);
+                (copied, kind) = (replaced.end, Some(list.kind));
+                additions.push((list.key.clone(), added));
             }
-            let (replaced, instead) = match original {
-                Some(original) => (list.range.clone(), &base.text[original.range.clone()]),
-                None => (whole_lines(change.text, &list.range), ""),
-            };
-            rest.extend([change.text.get(copied..replaced.start)?, instead]);
-            (copied, kind) = (replaced.end, Some(list.kind));
-            additions.push((list.key.clone(), added.into_iter().map(String::from).collect()));
         }
         Some(Self { dialect, rest: rest + &change.text[copied..], kind: kind?, additions })
     }
@@ -72,12 +76,19 @@ impl ListMerge {
         for (key, added) in &self.additions {
             let list = merged.list(key)?;
             let (present, separator) = (merged.items(list), merged.separator(list));
-            let is_sorted = present.is_sorted();
-            for item in added.iter().filter(|item| !present.contains(&normal(item))) {
-                let next = present.iter().position(|other| is_sorted && *other > normal(item));
+            for Addition { text, before, is_sorted } in
+                added.iter().filter(|item| !present.contains(&normal(&item.text)))
+            {
+                let next = match before {
+                    _ if *is_sorted && present.is_sorted() => {
+                        present.iter().position(|other| *other > normal(text))
+                    }
+                    Some(before) => Some(present.iter().position(|other| other == before)?),
+                    None => None,
+                };
                 insertions.push(match next {
-                    Some(next) => (list.items[next].start, format!("{item}{separator}")),
-                    None => (list.items.last()?.end, format!("{separator}{item}")),
+                    Some(next) => (list.items[next].start, format!("{text}{separator}")),
+                    None => (merged.end_of(list)?, format!("{separator}{text}")),
                 });
             }
         }
@@ -109,15 +120,37 @@ impl<'a> Version<'a> {
         list.items.iter().map(|item| normal(&self.text[item.clone()])).collect()
     }
 
-    /// What stands among the items, apart from punctuation.
-    fn remarks(&self, list: &List) -> String {
-        let starts = [list.range.start].into_iter().chain(list.items.iter().map(|item| item.end));
-        let gaps = starts.zip(list.items.iter().map(|item| item.start).chain([list.range.end]));
-        let comments = gaps.filter_map(|(start, end)| {
-            let gap = self.text.get(start..end)?;
-            Some(&gap[["// ", "/*", "# "].iter().filter_map(|opening| gap.find(opening)).min()?..])
-        });
-        comments.flat_map(str::chars).filter(|c| c.is_alphanumeric()).collect()
+    /// The items that are not among `had`, and the list's text without them.
+    fn additions(&self, list: &List, had: &[String]) -> (Vec<Addition>, String) {
+        let (items, had) = (self.items(list), foldhash::HashSet::from_iter(had));
+        let (mut added, mut kept, mut end, mut before, is_sorted) =
+            (Vec::new(), Vec::new(), list.range.end, None, items.is_sorted());
+        for (range, item) in list.items.iter().zip(items).rev() {
+            if had.contains(&item) {
+                before = Some(item);
+            } else {
+                added.push(Addition {
+                    text: self.text[range.clone()].into(),
+                    before: before.clone(),
+                    is_sorted,
+                });
+                kept.push(&self.text[range.end..std::mem::replace(&mut end, range.start)]);
+            }
+        }
+        added.reverse();
+        (added, [&self.text[list.range.start..end]].into_iter().chain(kept.into_iter().rev()).collect())
+    }
+
+    /// All of a list but its items.
+    fn frame(&self, list: &List) -> String {
+        bare(&self.additions(list, &[]).1)
+    }
+
+    /// Where the last item ends, unless a comment on it would then be on another.
+    fn end_of(&self, list: &List) -> Option<usize> {
+        let end = list.items.last()?.end;
+        let rest_of_line = self.text[end..list.range.end].lines().next().unwrap_or_default();
+        (!rest_of_line.trim_start_matches([' ', '\t', ',']).starts_with(['/', '#'])).then_some(end)
     }
 
     /// Items that have a line each get another. A list that flows over lines keeps flowing.
@@ -134,8 +167,29 @@ impl<'a> Version<'a> {
     }
 }
 
+/// `text` without what `is_dropped` outside its strings.
+fn without(text: &str, is_dropped: impl Fn(char) -> bool) -> String {
+    let (mut quote, mut is_escaped) = (None, false);
+    let is_kept = |c: &char| {
+        let was_quoted = quote.is_some();
+        match quote {
+            Some(open) if *c == open && !is_escaped => quote = None,
+            None if matches!(c, '"' | '\'') => quote = Some(*c),
+            _ => {}
+        }
+        is_escaped = *c == '\\' && !is_escaped;
+        was_quoted || !is_dropped(*c)
+    };
+    text.chars().filter(is_kept).collect()
+}
+
 fn normal(item: &str) -> String {
-    words(item).replace('\'', "\"")
+    without(item, char::is_whitespace)
+}
+
+/// A list's text without what a formatter adds as it grows.
+fn bare(list: &str) -> String {
+    without(list, |c| c.is_whitespace() || ",{}()".contains(c))
 }
 
 /// `range` with its indentation and line ending, if nothing else is on its lines.

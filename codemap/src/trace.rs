@@ -241,9 +241,12 @@ impl Tracer<'_, '_> {
         end.add_doubt(doubt, outline.flaw.is_some());
     }
 
-    /// The files of a package share their declarations, and not their imports.
+    /// The files of a package share their declarations, and not their imports. Others see those with capitals.
     fn in_package(&mut self, end: &mut End, folder: &RepoPath, name: &Name, viewer: &RepoPath) {
         self.view.looks.push(Look::Used(folder.clone(), Some(name_hash(name))));
+        if !name.starts_with(char::is_uppercase) && viewer.parent() != *folder {
+            return;
+        }
         for file in self.view.package_files(folder, viewer).iter() {
             let outline = self.view.outline(file).unwrap_or_default();
             let scope = outline.scopes.first();

@@ -16,8 +16,8 @@ pub struct Recipe {
     pub old: String,
     pub new: String,
     pub scope: Vec<Area>,
-    /// Whether `value.old` is renamed too.
-    pub includes_members: bool,
+    /// Whether it renames a field or a method, rather than a top-level declaration.
+    pub is_member: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -42,7 +42,7 @@ impl Recipe {
             return Err(Problem::validation("the two names are the same"));
         }
         let scope = Area::expand_all(scope).map_err(|problem| problem.about("scope"))?;
-        Ok(Self { old: old.into(), new: new.into(), scope, includes_members: false })
+        Ok(Self { old: old.into(), new: new.into(), scope, is_member: false })
     }
 
     pub fn covers(&self, file: &RepoPath) -> bool {

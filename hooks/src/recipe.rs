@@ -42,7 +42,7 @@ pub fn rewrite(
 ) -> Result<Rewrite> {
     /// Files that share a view of the tree.
     const CHUNK: usize = 64;
-    let rename = Rename { old: &recipe.old, new: &recipe.new, includes_members: recipe.includes_members };
+    let rename = Rename { old: &recipe.old, new: &recipe.new, is_member: recipe.is_member };
     let files: Vec<_> = files.iter().filter(|(path, _)| recipe.covers(path)).collect();
     let rename_all = |chunk: &[&(RepoPath, Entry)]| {
         let mut view = code.view(objects, tree, &[]);
@@ -71,6 +71,11 @@ impl Rewrite {
         let places = self.collisions.iter().map(|(path, line)| format!("{path}:{line}"));
         (!self.collisions.is_empty())
             .then(|| format!("{} is already a name at {}", recipe.new, colony::text::listed(places)))
+    }
+
+    /// Whether what is renamed is declared in these files, as far as can be told.
+    pub fn has_declaration(&self) -> bool {
+        !self.collisions.is_empty() || self.writes.iter().any(|(_, occurrences)| occurrences.has_declaration)
     }
 
     pub fn changes(&self) -> impl Iterator<Item = &Change> {

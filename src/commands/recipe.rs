@@ -32,15 +32,9 @@ pub async fn run(Arguments { colony, recipe }: Arguments, output: Output) -> Res
     let Recipe::Rename { old, new, scope, dry_run } = recipe;
     let request = RenameRequest { old, new, scope, dry_run };
     let report: RenameReport = Client::connect()?.post(&colony.path("/recipes/rename"), &request).await?;
-    if let Some(reason) =
-        report.verdict.as_ref().filter(|it| it.status == "returned").and_then(|it| it.reason.as_ref())
-    {
-        return Err(Problem::conflict(format!("nothing was renamed: {}", reason.message))
-            .then("widen the scope, or choose another name"));
-    }
-    if report.includes_members {
+    if report.is_member {
         output.say(&format!(
-            "A field, method or key is called {0}, so every `.{0}` in the scope is renamed too.",
+            "{0} is a field or a method, so every `.{0}` in the scope is renamed.",
             request.old
         ));
     }

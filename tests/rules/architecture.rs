@@ -97,6 +97,7 @@ fn only_a_change_that_provably_does_what_its_rule_asks_lands_without_a_person() 
         ("lib/index.ts", "export { a } from '../a.js'\n"),
         ("a.ts", "export const a = 1, b = 3\n"),
         ("b.ts", "export const b = 2\n"),
+        ("loud.ts", "export { b } from './b.js'\nrun()\n"),
         ("bad.ts", "export const b = ("),
         ("app.ts", app),
     ]);
@@ -107,6 +108,11 @@ fn only_a_change_that_provably_does_what_its_rule_asks_lands_without_a_person() 
     for more in [
         fixed.replace("a + b", "a - b"),
         fixed.replace("./b.js", "./a.js"),
+        fixed.replace("./b.js", "./loud.js"),
+        fixed.replace("./b.js", "./b.js?raw"),
+        fixed.replace("'./b.js'", "'./b.js' with { type: 'macro' }"),
+        fixed.replace("import { b }", "import type { b }"),
+        fixed.replace("import { b } from './b.js'\n", "") + "import { b } from './b.js'\n",
         fixed.replace("./b.js", "./bad.js"),
         fixed.replace("./b.js", "./none.js"),
         format!("import './bad.js'\n{fixed}"),

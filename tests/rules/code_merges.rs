@@ -45,8 +45,10 @@ fn a_clean_merge_that_has_a_key_or_a_member_twice_or_does_not_parse_goes_back() 
             "<let a\nlet b\n>",
             "import { k } from 'x'\n",
             "import { k } from 'y'\n",
-            "the import k twice",
+            "the name k twice",
         ),
+        ("a.rs", "<fn a() {}\nfn b() {}\n>", "use std::cmp::min;\n", "fn min() {}\n", "the name min twice"),
+        ("a.py", "<a = 1\nb = 1\n>", "from x import k\n", "from y import k\n", "the name k twice"),
         (
             "a.py",
             "class A:\n<    a = 1\n    b = 1\n>",
@@ -179,6 +181,16 @@ fn additions_to_one_list_or_table_merge_and_the_note_names_the_rule() {
             ],
         ),
         (
+            "package.json",
+            MergeRule::Table,
+            [
+                "{\"files\": [\"d\"]}\n",
+                "{\"files\": [\"d\", \"l\"]}\n",
+                "{\"files\": [\"d\", \"!d/t\"]}\n",
+                "{\"files\": [\"d\", \"l\", \"!d/t\"]}\n",
+            ],
+        ),
+        (
             "Cargo.toml",
             MergeRule::Table,
             [
@@ -198,6 +210,17 @@ fn a_list_merge_loses_no_update() {
     for (path, versions) in [
         ("package.json", ["{\"a\": 1}\n", "{\"a\": 1, \"v\": 1}\n", "{\"a\": 1, \"v\": 2}\n"]),
         ("a.json", ["{\"n\": 1}\n", "{\"n\": 2}\n", "{\"n\": 2, \"b\": 1}\n"]),
+        ("a.json", ["{\"a\": \"x y\"}\n", "{\"a\": \"x y\", \"b\": 1}\n", "{\"a\": \"x  y\", \"c\": 1}\n"]),
+        ("a.json", ["{\"a\": 1}\n", "{\"a\": 1, \"s\": \"x  y\"}\n", "{\"a\": 1, \"s\": \"x y\"}\n"]),
+        ("a.py", ["__all__ = ['a']\n", "__all__ = ['a', 'b']\n", "__all__: list = ['a', 'c']\n"]),
+        (
+            "a.py",
+            [
+                "from x import (\n  a\n)\n",
+                "from x import (\n  a,\n  b #noqa\n)\n",
+                "from x import (\n  a,\n  c\n)\n",
+            ],
+        ),
         ("a.toml", ["args = [\"a\"]\n", "args = [\"a\", \"b\"]\n", "args = [\"a\", \"c\"]\n"]),
         (
             "a.ts",

@@ -59,6 +59,45 @@ fn a_changed_type_and_a_new_user_never_both_land() {
 }
 
 #[test]
+fn a_changed_method_and_a_new_call_through_a_value_never_both_land() {
+    let script = (
+        ("k.ts", "class K { f() {} }\nexport const k = new K()\n", "class K {}\nexport const k = new K()\n"),
+        ("u.ts", "import { k } from './k'\nk.f()\n"),
+    );
+    let go = (
+        ("a/m.go", "package a\nfunc (T) F() {}\n", "package a\nfunc (T) F(x int) {}\n"),
+        ("u.go", "package u\nimport \"m.test/a\"\nfunc u() { a.New().F() }\n"),
+    );
+    let lazy = (
+        ("k.ts", "export const f = 1\n", "export {}\n"),
+        ("u.ts", "async function u() { const { f } = await import('./k') }\n"),
+    );
+    for (((path, old, new), (user, text)), changes_first) in
+        [script, go, lazy].into_iter().flat_map(|it| [(it, false), (it, true)])
+    {
+        let colony = Scenario::with_files(&[
+            (path, old),
+            ("go.mod", "module m.test\n"),
+            ("a/t.go", "package a\ntype T int\nfunc New() T\n"),
+        ]);
+        let mut pair = [colony.agent("al").writes(path, new), colony.agent("bo").writes(user, text)];
+        pair.rotate_left(changes_first.into());
+        assert_eq!(pair[0].verdict(), "landed");
+        assert_says(&pair[1].verdict(), &["returned", path, user]);
+    }
+}
+
+#[test]
+fn a_file_that_is_now_generated_and_a_global_that_was_a_parameter_are_no_breaks() {
+    let colony = Scenario::with_files(&[
+        ("gen.ts", "export const a = 1\n"),
+        ("a.ts", "import { a } from './gen'\nconst f = (history) => history\n"),
+    ]);
+    let text = "import { a } from './gen'\nconst f = (history) => history\nhistory.back()\n";
+    colony.agent("al").deletes("gen.ts").writes(".gitignore", "/gen.ts\n").writes("a.ts", text).land();
+}
+
+#[test]
 fn a_parameter_that_callers_do_not_give_goes_back() {
     for project in PROJECTS {
         let (colony, old) = (project.colony(), project.parameter[0]);
@@ -87,7 +126,7 @@ fn a_dropped_parameter_and_a_new_use_of_it_never_both_land() {
     let colony = Scenario::with_files(&[("m.js", before)]);
     let user = colony.agent("bo").writes("m.js", &before.replace("done()", "done(b)"));
     colony.agent("al").writes("m.js", &before.replace(", b", "").replace("(b)", "()")).land();
-    assert_says(&user.verdict(), &["m.js:6 uses b, which would no longer be declared (p1 by al)"]);
+    assert_says(&user.verdict(), &["m.js:6 uses b, which it would no longer declare or import (p1 by al)"]);
 }
 
 #[test]
@@ -154,6 +193,10 @@ fn a_read_is_stale_after_whatever_could_change_what_the_file_does() {
         ("a.go", "package a\n", "package a\n\nfunc init() {}\n"),
         ("a.rs", "fn a() {}\n", "#[cfg(test)]\nfn a() {}\n"),
         ("a.json", "{}\n", "{\"a\": 1}\n"),
+        ("a.py", "a = f'{x:>10{w}}'\n", "a = f'{x:<99{w}}'\n"),
+        ("a.py", "import a\nimport b\n", "import b\nimport a\n"),
+        ("a.py", "a = 1\n", "a = 1\nfrom b import *\n"),
+        ("a.py", "a = b = 1\n", "a = b = 1\n__all__ = ['a']\n"),
     ] {
         let colony = Scenario::with_files(&[(path, old)]);
         let late = colony.agent("bo").reads(path).writes("notes.txt", "x\n");
@@ -210,7 +253,7 @@ fn one_name_added_to_two_files_of_a_go_package_goes_back_unless_they_are_for_dif
     let [twin, windows] =
         ["math/b.go", "math/b_windows.go"].map(|path| colony.agent("bo").on_topic(path).writes(path, text));
     colony.agent("al").writes("math/a.go", text).land();
-    assert_says(&twin.verdict(), &["broken_merge: math/b.go declares helper, and now so does math/a.go"]);
+    assert_says(&twin.verdict(), &["broken_merge: math/b.go declares helper, and so does math/a.go"]);
     windows.land();
 }
 
@@ -264,9 +307,11 @@ fn a_file_must_parse_as_well_as_it_did_and_one_that_never_did_stops_nothing() {
 
 #[test]
 fn valid_code_that_a_grammar_does_not_know_lands() {
-    let colony = Scenario::with_files(&[("a.rs", ""), ("a.go", "package a\n")]);
+    let colony = Scenario::with_files(&[("a.rs", ""), ("a.go", "package a\n"), ("a.py", ""), ("a.yaml", "")]);
     colony
         .agent("al")
+        .writes("a.py", "def f[T=int](): pass\n")
+        .writes("a.yaml", "a: 1\n{{- if .b }}\nb: 1\n")
         .writes("a.rs", "unsafe extern \"C\" {\n    pub safe fn f();\n}\n")
         .writes("a.go", "package a\n\nvar p = new(1 + 2)\n")
         .land();

@@ -48,6 +48,16 @@ fn a_rename_leaves_strings_comments_longer_names_and_other_peoples_names() {
             "import * as x from 'sub'\nexport const @ = 1 // sub\nlet subtle = `sub ${@}` + 'sub'.sub() + x.sub + Math.sub + subtle.sub\n",
         ),
         ("a.ts", "class A { @() { return this.@ + other().@ + Math.sub } }\n"),
+        (
+            "a.ts",
+            "import { sub as s } from 'x'\nexport function @() {}\nclass K { sub() { get({ sub: @ }).sub() } }\n",
+        ),
+        ("a.py", "from x import sub as s\ndef @() -> '@': get(sub=1)\ndef f(sub): return sub\n"),
+        ("a.js", "function @() {}\nmodule.exports = { @ }\nexports.@ = @\n"),
+        (
+            "a.rs",
+            "fn @() { vec![\"{sub}\"]; }\nimpl Sub for A { fn sub() { Self::sub(); A::sub() } }\nstruct A;\n",
+        ),
         ("a.tsx", "const @ = 1, b = <sub a={@}>sub</sub>\n"),
         ("a.py", "import re\n__all__ = ['@']\ndef @(a): return re.sub('sub', f'{@}', a.sub)\n"),
         (
@@ -60,10 +70,32 @@ fn a_rename_leaves_strings_comments_longer_names_and_other_peoples_names() {
             (path, &text.replace('@', "sub")),
             ("own.py", "from re import sub\nsub()\n"),
             ("a.md", "sub\n"),
+            ("local.py", "def f():\n    sub = 1\n"),
         ]);
         rename(&colony, "sub", "minus");
         assert_eq!(colony.text(path).unwrap(), text.replace('@', "minus"));
         assert_eq!(colony.note().writes.len(), 1);
+    }
+}
+
+#[test]
+fn a_rename_keeps_the_key_of_a_shorthand_and_a_go_package_sound() {
+    let colony = Scenario::with_files(&[("a.ts", "const method = 1\nfetch(url, { method })\n")]);
+    rename(&colony, "method", "verb");
+    assert_eq!(colony.text("a.ts").unwrap(), "const verb = 1\nfetch(url, { method: verb })\n");
+
+    let user = ("b.go", "package b\nimport \"m.test/a\"\nvar _ = a.Foo\n");
+    let colony = Scenario::with_files(&[
+        ("go.mod", "module m.test\n"),
+        ("a/a.go", "package a\nvar Foo int\n"),
+        ("a/b.go", "package a\nvar Bar int\n"),
+        user,
+    ]);
+    for (new, said) in [("Bar", "and so does a/b.go"), ("foo", "b.go:3 uses foo")] {
+        assert_says(
+            &colony.push(colony.renamer("Foo", new).unwrap()).verdict.reason().unwrap().message,
+            &[said],
+        );
     }
 }
 

@@ -53,9 +53,8 @@ impl Json {
                 }
             }
             JsonValue::Array(array) => {
-                if self.is_package
-                    && array.elements.iter().all(|item| matches!(item, JsonValue::StringLit(_)))
-                {
+                let is_set = self.is_package && matches!(place, "files." | "keywords." | "workspaces.");
+                if is_set && array.elements.iter().all(|item| matches!(item, JsonValue::StringLit(_))) {
                     table(anatomy, place, span(array), array.elements.iter().map(|it| span(it)).collect());
                 }
                 array.elements.iter().for_each(|item| self.walk(anatomy, place, item));
@@ -146,7 +145,16 @@ impl Language for Toml {
 
 impl Language for Yaml {
     fn outline(&self, text: &str) -> Outline {
-        Outline { flaw: Self::keys(text).err(), ..Outline::default() }
+        let is_template = |line: &str| {
+            line.contains("{%") || line.match_indices("{{").any(|(at, _)| !line[..at].ends_with('$'))
+        };
+        let flaw = Self::keys(text).err();
+        Outline {
+            flaw: flaw.map(|flaw| {
+                if text.lines().any(is_template) { Flaw::Foreign("a template language") } else { flaw }
+            }),
+            ..Outline::default()
+        }
     }
 
     fn anatomy(&self, text: &str) -> Option<Anatomy> {

@@ -36,6 +36,11 @@ pub(crate) trait Language: Sync {
         None
     }
 
+    /// Whether a path that nothing in a file declares may still be sound, beyond the language's own names.
+    fn may_be_global(&self, _path: &[Name]) -> bool {
+        false
+    }
+
     /// The files that make up the package in `folder`, as `viewer` sees it.
     fn package_files(&self, _view: &mut View<'_>, _folder: &RepoPath, _viewer: &RepoPath) -> Vec<RepoPath> {
         Vec::new()

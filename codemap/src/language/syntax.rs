@@ -5,8 +5,9 @@ use std::ops::{ControlFlow, Range};
 use config::limits;
 use tree_sitter::{ParseOptions, ParseState, Parser};
 
+use super::stack;
 use crate::anatomy::{Role, Token};
-use crate::outline::Flaw;
+use crate::outline::{Flaw, Outline};
 
 pub struct Grammar {
     language: &'static tree_sitter::Language,
@@ -114,6 +115,19 @@ impl Grammar {
     }
 }
 
+/// The grammars stumble over some real files, so nobody is blamed on their word alone.
+pub fn with_second_opinion(mut outline: Outline, text: &str, is_valid: impl FnOnce() -> bool) -> Outline {
+    const FRAME_BYTES: usize = 4096;
+    /// Beyond this, the stack that might be needed is too much to ask for.
+    const MOST_BYTES: usize = 256 << 10;
+    if matches!(outline.flaw, Some(Flaw::Syntax { .. }))
+        && (text.len() > MOST_BYTES || stack::with_room(text, FRAME_BYTES, is_valid) == Ok(true))
+    {
+        outline.flaw = Some(Flaw::BeyondGrammar);
+    }
+    outline
+}
+
 impl<'t> Syntax<'t> {
     pub fn root(&self) -> Node<'_, 't> {
         Node { syntax: self, at: 0 }
@@ -134,6 +148,11 @@ impl<'t> Syntax<'t> {
             }
         }
         tokens.sort_unstable_by_key(|token| token.range.start);
+        // Some text, such as that of a format specifier, lies between nodes.
+        let gaps = tokens.windows(2).map(|pair| pair[0].range.end..pair[1].range.start);
+        let gaps = gaps.filter(|gap| self.text.get(gap.clone()).is_some_and(|text| !text.trim().is_empty()));
+        tokens.extend(gaps.map(|range| Token { range, role: Role::Other }).collect::<Vec<_>>());
+        tokens.sort_by_key(|token| token.range.start);
         tokens
     }
 }

@@ -192,7 +192,7 @@ impl<'t> Builder<'t> {
 
     /// Drops mentions of what the language itself provides, unless the file has its own of that name.
     pub fn finish(mut self, is_built_in: impl Fn(&str) -> bool) -> Outline {
-        let Outline { scopes, uses, locals, .. } = &mut self.outline;
+        let Outline { scopes, uses, locals, strays, .. } = &mut self.outline;
         locals.sort_unstable();
         locals.dedup();
         locals.shrink_to_fit();
@@ -203,6 +203,8 @@ impl<'t> Builder<'t> {
                 scope.bindings[named].first_mut().map(|it| &mut it.meaning)
             {
                 signature.members.push(member);
+            } else {
+                strays.push((owner.into(), member));
             }
         }
         for binding in scopes.iter_mut().flat_map(|scope| &mut scope.bindings) {

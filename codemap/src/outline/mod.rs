@@ -24,6 +24,8 @@ pub struct Outline {
     pub(crate) uses: Vec<Use>,
     /// The hashes of the parameters and local names that it uses, in order.
     pub(crate) locals: Vec<u32>,
+    /// The methods that it gives to types from other files, each after its type's name.
+    pub(crate) strays: Vec<(Name, (Name, u64))>,
     pub(crate) manifest: Option<Box<Manifest>>,
     /// The package that it says it belongs to.
     pub(crate) package: Name,
@@ -157,16 +159,30 @@ impl Outline {
         self.scopes.iter().flat_map(|scope| &scope.bindings)
     }
 
+    pub(crate) fn declares(&self, name: &str) -> bool {
+        self.scopes
+            .iter()
+            .any(|scope| scope.bindings[scope.named(name)].iter().any(|it| it.signature().is_some()))
+    }
+
+    /// Each field and method, after its type's name.
+    pub(crate) fn members(&self) -> impl Iterator<Item = (&Name, &(Name, u64))> {
+        let members = self.bindings().flat_map(|it| {
+            it.signature().into_iter().flat_map(|own| &own.members).map(|member| (&it.name, member))
+        });
+        members.chain(self.strays.iter().map(|(owner, member)| (owner, member)))
+    }
+
     /// About how much memory it holds.
     pub(crate) fn weight(&self) -> usize {
         const SMALL_ALLOCATIONS: usize = 64;
         let arities = self.bindings().filter_map(Binding::signature).flat_map(|signature| &signature.arities);
-        let members = self.bindings().filter_map(Binding::signature).map(|signature| signature.members.len());
+
         4 * size_of::<Self>()
             + self.bindings().count() * size_of::<Binding>()
             + arities.map(|arity| size_of_val(&arity.named[..])).sum::<usize>()
             + size_of_val(&self.locals[..])
-            + members.sum::<usize>() * size_of::<(Name, u64)>()
+            + self.members().count() * size_of::<(Name, u64)>()
             + self.uses.len() * (size_of::<Use>() + SMALL_ALLOCATIONS)
     }
 }

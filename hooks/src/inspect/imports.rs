@@ -52,16 +52,22 @@ fn objection(Break { file, line, name, harm, owner, is_concurrent }: Break) -> O
             (Code::BrokenImport, format!("{place} imports {name}, which would no longer lead to {home}"))
         }
         Harm::NoModule => (Code::BrokenImport, format!("{place} imports {name}, which has been deleted")),
-        Harm::NoName if owner.is_none() => {
-            (Code::BrokenImport, format!("{place} uses {name}, which would no longer be declared"))
+        Harm::Unbound => {
+            (Code::BrokenImport, format!("{place} uses {name}, which it would no longer declare or import"))
         }
+        Harm::Shifted(position) => (
+            Code::BrokenImport,
+            format!(
+                "{place} calls {name} as before, and argument {position} would fall on another parameter in {home}"
+            ),
+        ),
         Harm::NoName => (Code::BrokenImport, format!("{place} uses {name}, which {home} would not provide")),
         Harm::Misfit => (
             Code::BrokenImport,
             format!("{place} calls {name} with arguments that it would not take in {home}"),
         ),
         Harm::Unparsed(flaw) => (Code::BrokenSyntax, format!("{place} imports {home}, which {flaw}")),
-        Harm::DeclaredTwice => (Code::BrokenMerge, format!("{file} declares {name}, and now so does {home}")),
+        Harm::DeclaredTwice => (Code::BrokenMerge, format!("{file} declares {name}, and so does {home}")),
         Harm::TrunkChangedSignature => {
             (Code::StaleRead, format!("{place} uses {name}, whose signature in {home} has changed"))
         }

@@ -165,10 +165,12 @@ impl Auditor<'_> {
 fn forbidden(Import { source, destination, .. }: &Import, areas: &[Area]) -> Option<String> {
     let is_covered = |path: &RepoPath| areas.iter().any(|area| area.covers(path));
     match destination {
-        // A package's folder is covered by a glob for its files.
-        Destination::Path(path) => (is_covered(path)
-            || (Dialect::of(path).is_none() && is_covered(&path.join(b"package.go"))))
-        .then(|| path.to_string()),
+        Destination::Path(path) => {
+            // A package's folder is also meant by a glob for the files in it.
+            let is_package = Dialect::of(path).is_none()
+                && areas.iter().any(|area| area.path().is_none() && area.root() == path);
+            (is_package || is_covered(path)).then(|| path.to_string())
+        }
         Destination::Outside => {
             let names =
                 [source.as_str(), source.split(['.', ':']).find(|name| !name.is_empty()).unwrap_or(source)];

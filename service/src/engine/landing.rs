@@ -1,14 +1,14 @@
 //! Takes proposals through review, the lanes and the trunk writer.
 
-use colony::{Escalation, Event, Proposal, ProposalId, Stage, Verdict};
+use colony::{Escalation, Event, Proposal, ProposalId, Reason, Stage, Verdict};
 use config::limits;
-use githost::{Error, Result};
+use githost::{Error, Overlay, Result};
 use hooks::inspect::{Inspection, inspect};
-use hooks::lanes::{self, Plan};
+use hooks::lanes::{self, Context, Plan};
 use hooks::writer::{Landed, Writer};
 use hooks::{Stop, admit, review};
 
-use super::{Cycle, Stamp};
+use super::{Action, Cycle, Prepared, Stamp};
 
 enum Decision {
     Lands(Landed),
@@ -33,6 +33,25 @@ impl Cycle<'_> {
             },
         };
         self.record(event)
+    }
+
+    /// Why the one proposal of `push` would go back if it were made now. Records nothing.
+    pub fn rehearse(&self, Prepared { actions, objects, .. }: Prepared) -> Result<Option<Reason>> {
+        let objects = Overlay::with(self.objects(), objects);
+        let context = Context { objects: &objects, ..self.context() };
+        for action in actions {
+            let Ok(Action::Propose(admission)) = action else { continue };
+            let Some(Event::Proposed(proposal)) = self.colony.propose(admission.submission, self.now).1.pop()
+            else {
+                continue;
+            };
+            match lanes::plan(context, &proposal).and_then(|plan| inspect(context, &proposal, plan)) {
+                Ok(_) => {}
+                Err(Stop::Returned(reason)) => return Ok(Some(reason)),
+                Err(Stop::Failed(error)) => return Err(error),
+            }
+        }
+        Ok(None)
     }
 
     /// What a proposal would do to the tip. `None` if nothing.

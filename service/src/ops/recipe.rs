@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
-use codemap::{Dialect, Harm, Trees};
-use colony::{Caller, Judgement, Problem, Recipe, Right, TrunkPoint, text};
+use codemap::Dialect;
+use colony::{Caller, Code, Judgement, Problem, Reason, Recipe, Right, TrunkPoint, text};
 use config::limits;
 use githost::store::Repository;
 use githost::tree::{self, Change};
@@ -36,8 +36,8 @@ pub struct RenameRequest {
 pub struct RenameReport {
     pub files: usize,
     pub occurrences: usize,
-    /// Whether `value.old` is renamed too, since a field, method or key has that name.
-    pub includes_members: bool,
+    /// Whether the name is that of a field or a method, so that every `value.old` is renamed.
+    pub is_member: bool,
     /// Files that have the old name in their text, and cannot be read as code.
     pub skipped: Vec<RepoPath>,
     /// Of a dry run.
@@ -57,14 +57,23 @@ impl Access {
         let preparer = runner.clone();
         let prepared = offload(move || {
             let renaming = Renaming::of(&preparer.repository, &preparer.index, base, recipe)?;
-            let report = renaming.report.clone();
-            if request.dry_run {
-                return Ok::<_, Problem>((RenameReport { diff: Some(renaming.rehearse()?), ..report }, None));
-            }
-            Ok((report, Some(renaming.into_push(caller, Timestamp::now())?)))
+            let diff = request
+                .dry_run
+                .then(|| hooks::show_patch(&renaming.objects, &renaming.writes))
+                .transpose()?;
+            Ok::<_, Problem>((
+                RenameReport { diff, ..renaming.report.clone() },
+                renaming.into_push(caller, Timestamp::now())?,
+            ))
         });
-        let (mut report, push) = prepared.await?;
-        let Some(push) = push else { return Ok(report) };
+        let (report, push) = prepared.await?;
+        if request.dry_run {
+            return runner
+                .submit(|cycle, _| {
+                    cycle.rehearse(push)?.as_ref().map_or(Ok(report), |reason| Err(refusal(reason)))
+                })
+                .await;
+        }
 
         let awaited = runner.submit(move |cycle, watchers| {
             let caller = push.caller.clone();
@@ -77,9 +86,21 @@ impl Access {
             cycle.record_all(approval.ok())?;
             Ok(Awaited::new(cycle.outcome(outcome.proposal)?, cycle, watchers))
         });
-        report.verdict = Some(Standing::from(&awaited.await?.outcome(&runner, limits::VERDICT_WAIT).await?));
-        Ok(report)
+        let outcome = awaited.await?.outcome(&runner, limits::VERDICT_WAIT).await?;
+        match &outcome.verdict {
+            colony::Verdict::Returned(reason) => Err(refusal(reason)),
+            _ => Ok(RenameReport { verdict: Some(Standing::from(&outcome)), ..report }),
+        }
     }
+}
+
+fn refusal(Reason { code, message, .. }: &Reason) -> Problem {
+    let next = if *code == Code::BrokenImport {
+        "widen the scope, or choose another name"
+    } else {
+        "choose another name"
+    };
+    Problem::conflict(format!("nothing was renamed, since afterwards {message}")).then(next)
 }
 
 /// A rename, worked out on one commit of trunk.
@@ -89,7 +110,7 @@ pub struct Renaming<'a> {
     base: ObjectId,
     recipe: Recipe,
     writes: Vec<Change>,
-    trees: Trees,
+    tree: ObjectId,
     report: RenameReport,
 }
 
@@ -105,15 +126,15 @@ impl<'a> Renaming<'a> {
         let files =
             codemap::files_of(&objects, root, |path| Dialect::of(path).is_some_and(Dialect::is_source))?;
         let mut rewritten = rewrite(&mut objects, &code, root, &recipe, &files)?;
-        if rewritten.writes.iter().any(|(_, occurrences)| occurrences.has_member) {
-            (recipe.includes_members, objects) = (true, Overlay::new(repository));
+        if !rewritten.has_declaration() {
+            (recipe.is_member, objects) = (true, Overlay::new(repository));
             rewritten = rewrite(&mut objects, &code, root, &recipe, &files)?;
         }
         if let Some(collision) = rewritten.collision(&recipe) {
             return Err(Problem::conflict(collision).then("choose another name, or rename that one first"));
-        } else if rewritten.writes.is_empty() {
+        } else if !rewritten.has_declaration() {
             return Err(Problem::not_found(format!(
-                "no code in {} has a name of its own called {}",
+                "no top-level declaration, field or method in {} is called {}",
                 text::listed(&recipe.scope),
                 recipe.old
             ))
@@ -126,26 +147,18 @@ impl<'a> Renaming<'a> {
         let report = RenameReport {
             files: writes.len(),
             occurrences: rewritten.writes.iter().map(|(_, occurrences)| occurrences.count).sum(),
-            includes_members: recipe.includes_members,
+            is_member: recipe.is_member,
             skipped: rewritten.skipped.into_iter().take(limits::LISTED_FILES).collect(),
             diff: None,
             verdict: None,
         };
-        Ok(Self {
-            objects,
-            index,
-            base: base.commit,
-            recipe,
-            writes,
-            trees: Trees { base: root, head: tree, landed: tree },
-            report,
-        })
+        Ok(Self { objects, index, base: base.commit, recipe, writes, tree, report })
     }
 
     pub fn into_push(self, caller: Caller, now: Timestamp) -> Result<Prepared, Problem> {
-        let Self { mut objects, index, base, recipe, trees, .. } = self;
+        let Self { mut objects, index, base, recipe, tree, .. } = self;
         let summary = format!("Rename {} to {}\n\nBy the recipe: {recipe}.", recipe.old, recipe.new);
-        let head = commit_tree(&mut objects, trees.head, base, &caller.name, &summary, now)?;
+        let head = commit_tree(&mut objects, tree, base, &caller.name, &summary, now)?;
         let (workspace, options) = (
             caller.name.workspace(&format!("recipe-{head:.12}"))?,
             Options { is_made_here: true, ..Options::default() },
@@ -158,27 +171,5 @@ impl<'a> Renaming<'a> {
             objects: objects.into_additions(),
             is_atomic: false,
         })
-    }
-
-    /// Its diff, unless the trunk writer would refuse it as trunk stands.
-    fn rehearse(&self) -> Result<String, Problem> {
-        let (Self { objects, writes, trees, .. }, code) = (self, self.index.code_map()?);
-        for Change { path, after, .. } in writes {
-            if let Some(flaw) =
-                code.outlines.of(objects, path, *after)?.and_then(|outline| outline.flaw.clone())
-            {
-                return Err(Problem::conflict(format!("after it, {path} {flaw}"))
-                    .then("choose a name that is not a keyword"));
-            }
-        }
-        let findings = (code.tree() == trees.base)
-            .then(|| code.guard(objects, *trees, writes, &|_| Ok(false)))
-            .transpose()?;
-        let broken =
-            findings.iter().flat_map(|findings| &findings.breaks).filter(|it| it.harm == Harm::NoName);
-        match text::listed(broken.map(|it| format!("{}:{}", it.file, it.line))) {
-            none if none.is_empty() => Ok(hooks::show_patch(objects, writes)?),
-            places => Err(Problem::conflict(format!("it would break {places}")).then("widen the scope")),
-        }
     }
 }

@@ -17,11 +17,7 @@ pub fn of(text: &str, syntax: &Syntax<'_>) -> Anatomy {
             }
             continue;
         }
-        specs
-            .iter()
-            .copied()
-            .flat_map(declared)
-            .for_each(|name| anatomy.key(format!("the declaration of {name}")));
+        specs.iter().copied().flat_map(declared).for_each(|name| anatomy.name(name));
         // In a group of constants, a new one can renumber those after it.
         if statement.kind() == "package_clause"
             || statement.name() == "init"

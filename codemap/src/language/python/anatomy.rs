@@ -28,7 +28,7 @@ pub fn of(text: &str, syntax: &Syntax<'_>) -> Anatomy {
                 StatementKind::Import
             }
             _ => declared(statement).map_or(StatementKind::Other, |name| {
-                anatomy.key(format!("the declaration of {name}"));
+                anatomy.name(name);
                 StatementKind::Declaration
             }),
         };
@@ -45,6 +45,29 @@ pub fn of(text: &str, syntax: &Syntax<'_>) -> Anatomy {
                     format!("{name} in {}", node.name())
                 });
                 members.filter_map(name_of).for_each(|name| mark(name, Role::Key));
+            }
+            "keyword_argument" => node.fields("name").for_each(|name| mark(name, Role::Key)),
+            // Callers can name a parameter, so throughout its function it is a key.
+            "function_definition" => {
+                let parameters = node
+                    .fields("parameters")
+                    .flat_map(Node::parts)
+                    .map(|it| it.parts().next().unwrap_or(it).text());
+                let parameters: Vec<_> = parameters.collect();
+                let inside = node.parts().filter(|part| part.place() != "name").flat_map(Node::descendants);
+                inside
+                    .filter(|it| {
+                        it.kind() == "identifier"
+                            && it.place().ne("attribute")
+                            && parameters.contains(&it.text())
+                    })
+                    .for_each(|it| mark(it, Role::Key));
+            }
+            "type" => {
+                let quoted = node
+                    .descendants()
+                    .filter(|it| it.kind() == "string_content" && !node.text().contains("Literal"));
+                quoted.for_each(|name| mark(name, Role::Name));
             }
             "dictionary" => {
                 let keys = node.parts().filter_map(|pair| Some(pair.field("key")?.text().replace('"', "'")));
@@ -71,6 +94,7 @@ pub fn of(text: &str, syntax: &Syntax<'_>) -> Anatomy {
             "string_content" => marked.or(Some(Role::Other)),
             "." => marked,
             "format_specifier" if node.parts().next().is_none() => Some(Role::Other),
+
             _ => None,
         }
     });
@@ -79,6 +103,8 @@ pub fn of(text: &str, syntax: &Syntax<'_>) -> Anatomy {
 
 fn import(anatomy: &mut Anatomy, text: &str, statement: Node<'_, '_>) {
     let items: Vec<_> = statement.fields("name").map(Node::range).collect();
+    let from_names = statement.fields("name").filter(|_| statement.field("module_name").is_some());
+    from_names.for_each(|item| anatomy.name(item.field("alias").unwrap_or(item).text()));
     match statement.field("module_name").map(Node::text) {
         Some(module) if !items.is_empty() => {
             anatomy.import(text, module.into(), statement.range(), items, true)

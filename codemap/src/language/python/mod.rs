@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use githost::RepoPath;
 
-use super::syntax::{Grammar, Node};
+use super::syntax::{Grammar, Node, with_second_opinion};
 use super::{Language, Target};
 use crate::anatomy::Anatomy;
 use crate::outline::Outline;
@@ -22,7 +22,8 @@ pub struct Python;
 
 impl Language for Python {
     fn outline(&self, text: &str) -> Outline {
-        GRAMMAR.parse(text).map_or_else(Outline::flawed, |syntax| outline::of(text, &syntax))
+        let outline = GRAMMAR.parse(text).map_or_else(Outline::flawed, |syntax| outline::of(text, &syntax));
+        with_second_opinion(outline, text, || ruff_python_parser::parse_module(text).is_ok())
     }
 
     fn anatomy(&self, text: &str) -> Option<Anatomy> {

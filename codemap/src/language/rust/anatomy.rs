@@ -35,17 +35,20 @@ pub fn of(text: &str, syntax: &Syntax<'_>) -> Anatomy {
         }
     }
 
+    let formats = formats(syntax.root());
     let tokens = syntax.tokens(|node, parent| match node.kind() {
         "identifier" if parent.kind() == "mod_item" && parent.field("body").is_none() => Some(Role::Module),
+        "identifier" if parent.kind() == "shorthand_field_initializer" => Some(Role::Shorthand),
+        "shorthand_field_identifier" => Some(Role::Shorthand),
+        "field_identifier" if parent.kind() != "field_expression" => Some(Role::Key),
         kind if kind.ends_with("identifier") && !kind.starts_with("scoped") => {
             Some(if keys.contains(&node.start()) { Role::Key } else { Role::Name })
         }
-        "string_literal" if parent.kind() == "token_tree" => Some(Role::Module),
         "string_literal" | "raw_string_literal" | "char_literal" | "lifetime" => Some(Role::Other),
         _ => None,
     });
     for token in tokens {
-        if token.role == Role::Module && text[token.range.clone()].ends_with('"') {
+        if formats.contains(&token.range) {
             captures(&mut anatomy.tokens, text, token.range);
         } else {
             anatomy.tokens.push(token);
@@ -54,7 +57,23 @@ pub fn of(text: &str, syntax: &Syntax<'_>) -> Anatomy {
     anatomy
 }
 
-/// Splits a string in a macro around each `{name}`, which is a use of that name.
+/// The strings that are given to macros which format them.
+fn formats(root: Node<'_, '_>) -> foldhash::HashSet<std::ops::Range<usize>> {
+    const SIGNS: &str = "anyhow assert bail debug ensure error format info panic print todo trace unimplemented unreachable warn write";
+    let calls = root.descendants().filter(|node| matches!(node.kind(), "macro_invocation" | "token_tree"));
+    let calls = calls.flat_map(|node| node.parts().zip(node.parts().skip(1))).filter(|(name, arguments)| {
+        name.kind().ends_with("identifier")
+            && arguments.kind() == "token_tree"
+            && SIGNS.split(' ').any(|sign| name.text().contains(sign))
+    });
+    calls
+        .flat_map(|(_, arguments)| arguments.parts())
+        .filter(|part| part.kind().ends_with("string_literal"))
+        .map(Node::range)
+        .collect()
+}
+
+/// Splits such a string around each `{name}`, which is a use of that name.
 fn captures(tokens: &mut Vec<Token>, text: &str, range: std::ops::Range<usize>) {
     let mut rest = range.start;
     for (brace, _) in text[range.clone()].match_indices('{') {
@@ -99,7 +118,7 @@ fn module(anatomy: &mut Anatomy, text: &str, body: Node<'_, '_>, place: &str) {
             }
             _ if matches!(name, "" | "_") => {}
             "function_item" | "const_item" | "static_item" => {
-                anatomy.key(format!("the declaration of {place}{name}{when}"))
+                anatomy.name(format_args!("{place}{name}{when}"))
             }
             "macro_definition" => anatomy.key(format!("the macro {place}{name}{when}")),
             kind => {
@@ -122,8 +141,14 @@ fn import(anatomy: &mut Anatomy, text: &str, item: Node<'_, '_>, place: &str, st
         tree.descendants().filter(|part| part.kind() == "use_list").flat_map(Node::parts).chain([tree])
     {
         let bound = part.field("alias").or(part.field("name")).unwrap_or(part);
-        if bound.kind() == "identifier" && bound.text().starts_with(char::is_uppercase) {
-            anatomy.key(format!("the item {place}{}", bound.text()));
+        // Types have a name space of their own, and go by their capitals.
+        match bound.text() {
+            _ if bound.kind() != "identifier" => {}
+            "_" => {}
+            name if name.starts_with(char::is_uppercase) && name.contains(char::is_lowercase) => {
+                anatomy.key(format!("the item {place}{name}"))
+            }
+            name => anatomy.name(format_args!("{place}{name}")),
         }
     }
     if stands_alone {

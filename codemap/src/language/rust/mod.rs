@@ -9,10 +9,10 @@ use std::sync::LazyLock;
 use githost::RepoPath;
 pub(crate) use resolve::Crate;
 
-use super::syntax::{Grammar, Node};
-use super::{Language, Target, stack};
+use super::syntax::{Grammar, Node, with_second_opinion};
+use super::{Language, Target};
 use crate::anatomy::Anatomy;
-use crate::outline::{Flaw, Outline, Reach};
+use crate::outline::{Name, Outline, Reach};
 use crate::view::View;
 
 static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| Grammar::new(tree_sitter_rust::LANGUAGE));
@@ -21,12 +21,8 @@ pub struct Rust;
 
 impl Language for Rust {
     fn outline(&self, text: &str) -> Outline {
-        let mut outline =
-            GRAMMAR.parse(text).map_or_else(Outline::flawed, |syntax| outline::of(text, &syntax));
-        if matches!(outline.flaw, Some(Flaw::Syntax { .. })) && is_valid(text) {
-            outline.flaw = Some(Flaw::BeyondGrammar);
-        }
-        outline
+        let outline = GRAMMAR.parse(text).map_or_else(Outline::flawed, |syntax| outline::of(text, &syntax));
+        with_second_opinion(outline, text, || syn::parse_file(text).is_ok())
     }
 
     fn anatomy(&self, text: &str) -> Option<Anatomy> {
@@ -51,17 +47,14 @@ impl Language for Rust {
             .then_some(Target::Missing)
     }
 
+    /// It may start with a crate.
+    fn may_be_global(&self, path: &[Name]) -> bool {
+        path.len() > 1
+    }
+
     fn sees(&self, view: &mut View<'_>, viewer: &RepoPath, owner: &RepoPath, reach: Reach) -> bool {
         resolve::sees(view, viewer, owner, reach)
     }
-}
-
-/// The grammar stumbles over one real file in 300, so nobody is blamed on its word alone.
-fn is_valid(text: &str) -> bool {
-    const FRAME_BYTES: usize = 4096;
-    const MOST_BYTES: usize = 256 << 10;
-    text.len() > MOST_BYTES
-        || stack::with_room(text, FRAME_BYTES, || syn::parse_file(text).is_ok()).unwrap_or(false)
 }
 
 /// Each item of a file, a module or an `impl`, with the attributes before it.

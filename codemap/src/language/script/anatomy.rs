@@ -3,6 +3,7 @@ use oxc_ast::AstKind;
 use oxc_ast::ast::*;
 use oxc_ast_visit::Visit;
 use oxc_parser::ParserReturn;
+use oxc_span::GetSpan;
 
 use super::range;
 use super::uses::required;
@@ -43,7 +44,7 @@ impl<'a> Walk<'a> {
         let kind = match statement {
             Statement::ImportDeclaration(import) => {
                 let specifiers = import.specifiers.iter().flatten();
-                specifiers.clone().for_each(|it| self.anatomy.key(format!("the import {}", it.local().name)));
+                specifiers.clone().for_each(|it| self.anatomy.name(it.local().name));
                 let named =
                     specifiers.filter(|it| matches!(it, ImportDeclarationSpecifier::ImportSpecifier(_)));
                 self.list(statement, named.map(range).collect());
@@ -97,7 +98,7 @@ impl<'a> Walk<'a> {
             Declaration::VariableDeclaration(variables) => {
                 let ids =
                     variables.declarations.iter().flat_map(|variable| variable.id.get_binding_identifiers());
-                ids.for_each(|id| self.anatomy.key(format!("the declaration of {}", id.name)));
+                ids.for_each(|id| self.anatomy.name(id.name));
                 let is_import = |it: &VariableDeclarator<'a>| it.init.as_ref().and_then(required).is_some();
                 return if variables.declarations.iter().all(is_import) {
                     StatementKind::Import
@@ -110,7 +111,7 @@ impl<'a> Walk<'a> {
                 Some("the type")
             }
             Declaration::TSNamespaceDeclaration(_) => None,
-            _ => Some("the declaration of"),
+            _ => Some("the name"),
         };
         if let Some((space, id)) = space.zip(declaration.id()) {
             self.anatomy.key(format!("{space} {}", id.name));
@@ -147,6 +148,28 @@ impl<'a> Walk<'a> {
 impl<'a> Visit<'a> for Walk<'a> {
     fn enter_node(&mut self, node: AstKind<'a>) {
         let named = |id: Option<&BindingIdentifier<'a>>| id.map(|id| id.name.to_string());
+        match node {
+            AstKind::ObjectProperty(ObjectProperty { shorthand: true, span, .. })
+            | AstKind::BindingProperty(BindingProperty { shorthand: true, span, .. }) => {
+                self.mark(*span, Role::Shorthand)
+            }
+            // The keys of CommonJS are the names of exports.
+            AstKind::VariableDeclarator(VariableDeclarator {
+                id: BindingPattern::ObjectPattern(names),
+                init: Some(value),
+                ..
+            }) if required(value).is_some() => {
+                names.properties.iter().for_each(|name| self.mark(name.span, Role::Name));
+            }
+            AstKind::AssignmentExpression(AssignmentExpression {
+                left,
+                right: Expression::ObjectExpression(names),
+                ..
+            }) if self.text[range(left)] == *"module.exports" => {
+                names.properties.iter().for_each(|name| self.mark(name.span(), Role::Name));
+            }
+            _ => {}
+        }
         let owner = match node {
             AstKind::Class(class) => named(class.id.as_ref()),
             AstKind::Function(function) => named(function.id.as_ref()),

@@ -1,6 +1,7 @@
 //! TypeScript and JavaScript, read by oxc.
 
 mod anatomy;
+mod angles;
 mod declarations;
 mod package;
 mod resolve;
@@ -20,7 +21,7 @@ pub(crate) use tsconfig::TsConfig;
 
 use super::{Dialect, Language, Target, stack};
 use crate::anatomy::Anatomy;
-use crate::outline::{Flaw, Outline};
+use crate::outline::{Flaw, Name, Outline};
 use crate::view::View;
 
 pub struct Script(pub Dialect);
@@ -50,6 +51,12 @@ impl Language for Script {
     fn resolve(&self, view: &mut View<'_>, from: &RepoPath, source: &str) -> Target {
         resolve::resolve(view, from, source)
     }
+
+    fn may_be_global(&self, path: &[Name]) -> bool {
+        path.first().is_some_and(|name| {
+            javascript_globals::GLOBALS.entries().any(|(_, globals)| globals.contains_key(name))
+        })
+    }
 }
 
 impl Script {
@@ -62,6 +69,9 @@ impl Script {
         const FRAME_BYTES: usize = 512;
         if text.len() / text.lines().count().max(1) > limits::MINIFIED_LINE_BYTES {
             return Err(Flaw::Minified);
+        }
+        if self.0 != Dialect::JavaScript && angles::are_too_tangled(text.as_bytes()) {
+            return Err(Flaw::TooDeep);
         }
         let source_type = match self.0 {
             Dialect::Tsx => SourceType::tsx(),

@@ -113,6 +113,31 @@ impl<'a> Visit<'a> for Uses<'a> {
         }
     }
 
+    /// `const { a } = await import("module")`, and the same with `require`.
+    fn visit_variable_declarator(&mut self, variable: &VariableDeclarator<'a>) {
+        let Some(module) = variable.init.as_ref().and_then(required).map(Route::source) else {
+            return walk::walk_variable_declarator(self, variable);
+        };
+        self.builder.import(module.clone(), variable.span.start as usize);
+        match &variable.id {
+            BindingPattern::BindingIdentifier(id) => self.builder.local_alias(id.name.as_str(), module),
+            BindingPattern::ObjectPattern(pattern) => {
+                for BindingProperty { key, value, span, .. } in &pattern.properties {
+                    let Some((key, BindingPattern::BindingIdentifier(id))) =
+                        key.static_name().map(|key| (key, value))
+                    else {
+                        self.visit_binding_pattern(value);
+                        continue;
+                    };
+                    self.builder.import(module.clone().then(&key), span.start as usize);
+                    self.builder.local_alias(id.name.as_str(), module.clone().then(&key));
+                }
+                pattern.rest.iter().for_each(|rest| self.visit_binding_rest_element(rest));
+            }
+            other => self.visit_binding_pattern(other),
+        }
+    }
+
     fn visit_new_expression(&mut self, call: &NewExpression<'a>) {
         self.call(&call.callee, call.type_arguments.as_deref(), &call.arguments);
     }
@@ -169,8 +194,18 @@ impl<'a> Visit<'a> for Uses<'a> {
     }
 }
 
-/// The module in `require("module")`.
+/// The module in `require("module")` or `await import("module")`.
 pub fn required<'e>(expression: &'e Expression<'_>) -> Option<&'e str> {
-    let Expression::CallExpression(call) = expression else { return None };
-    Some(&call.common_js_require()?.value)
+    match expression {
+        Expression::CallExpression(call) => Some(&call.common_js_require()?.value),
+        Expression::AwaitExpression(awaited) => match &awaited.argument {
+            Expression::ImportExpression(import)
+                if let Expression::StringLiteral(source) = &import.source =>
+            {
+                Some(&source.value)
+            }
+            _ => None,
+        },
+        _ => None,
+    }
 }
