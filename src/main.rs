@@ -32,6 +32,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    sandbox::jail::take_over_if_asked();
     let cli = Cli::parse();
     let output = Output { is_json: cli.json };
     // A worker ends once it has been idle a while, which is the time to hand free memory back.

@@ -1,8 +1,6 @@
 //! Where imports lead, and that a map which is moved along equals one made afresh.
 
-use std::sync::Arc;
-
-use codemap::{CodeMap, MemoryShelf, Outlines};
+use codemap::CodeMap;
 use githost::{Entry, Kind, ObjectId, Overlay, RepoPath, tree};
 
 use crate::support::assert_says;
@@ -12,7 +10,7 @@ fn path(text: &str) -> RepoPath {
 }
 
 fn map_of(objects: &Overlay<'_>, tree: ObjectId) -> CodeMap {
-    let mut map = CodeMap::open(Arc::new(MemoryShelf::default()), Outlines::new(1 << 20)).unwrap();
+    let mut map = CodeMap::empty();
     map.catch_up(objects, tree).unwrap();
     map
 }

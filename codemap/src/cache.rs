@@ -6,6 +6,7 @@ use githost::{Entry, Kind, ObjectId, Objects, RepoPath, Result};
 use quick_cache::sync::{Cache, DefaultLifecycle};
 use rayon::prelude::*;
 
+use crate::language::is_named_as_test;
 use crate::{Dialect, Drift, Flaw, Outline, compare};
 
 /// A blob, and how it is read.
@@ -87,6 +88,14 @@ impl Outlines {
         });
         self.outlines.insert(key, outline.clone());
         Ok(Some(outline))
+    }
+
+    /// Whether a test runner would find tests in the file `entry` at `path`.
+    pub fn is_test(&self, objects: &dyn Objects, path: &RepoPath, entry: Option<Entry>) -> Result<bool> {
+        let is_rust = Dialect::of(path) == Some(Dialect::Rust);
+        Ok(entry.is_some()
+            && (is_named_as_test(path)
+                || (is_rust && self.of(objects, path, entry)?.is_some_and(|it| it.has_tests))))
     }
 
     /// Parses these side by side, ahead of their use. A failure is left for that use to meet.

@@ -3,7 +3,8 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use config::limits;
-use githost::{RepoPath, Result};
+use githost::tree::Change;
+use githost::{Objects, RepoPath, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -41,17 +42,54 @@ impl CodeMap {
         Ok(used.filter(|(_, edge)| edge.link >= Link::Imported).map(|(path, _)| path).collect())
     }
 
+    /// The source and data files that the imports of `file` lead to or through.
+    pub fn dependencies(&self, file: &RepoPath) -> Result<Vec<RepoPath>> {
+        Ok(self
+            .links_of(file)?
+            .unwrap_or_default()
+            .used
+            .into_keys()
+            .filter(|path| Dialect::of(path).is_some())
+            .collect())
+    }
+
     pub fn reach<'p>(&self, paths: impl IntoIterator<Item = &'p RepoPath>) -> Result<Reach> {
-        let starts: BTreeSet<_> = paths.into_iter().cloned().collect();
+        self.spread(paths.into_iter().cloned().collect(), limits::IMPACT_FILES, usize::MAX)
+    }
+
+    /// Up to `count` tests that `writes` would reach, by the shortest chains of imports. It looks only so
+    /// far, since it holds up a landing.
+    pub fn nearest_tests(
+        &self,
+        objects: &dyn Objects,
+        writes: &[Change],
+        count: usize,
+        includes_new: bool,
+    ) -> Result<Vec<RepoPath>> {
+        const FILES_A_TEST: usize = 100;
+        let mut tests = self
+            .spread(writes.iter().map(|write| write.path.clone()).collect(), FILES_A_TEST * count, count)?
+            .tests;
+        for Change { path, before, after } in writes {
+            if (includes_new || before.is_some()) && self.outlines.is_test(objects, path, *after)? {
+                tests.insert(path.clone());
+            } else {
+                tests.remove(path);
+            }
+        }
+        Ok(tests.into_iter().take(count).collect())
+    }
+
+    fn spread(&self, starts: BTreeSet<RepoPath>, most_files: usize, most_tests: usize) -> Result<Reach> {
         let (mut reach, mut pending) = (Reach::default(), VecDeque::from_iter(starts.iter().cloned()));
-        while let Some(path) = pending.pop_front() {
+        while let Some(path) = pending.pop_front().filter(|_| reach.tests.len() < most_tests) {
             let is_rust = Dialect::of(&path) == Some(Dialect::Rust);
             if is_named_as_test(&path)
                 || (is_rust && self.links_of(&path)?.is_some_and(|links| links.has_tests))
             {
                 reach.tests.insert(path.clone());
             }
-            reach.is_cut |= reach.files.len() >= limits::IMPACT_FILES;
+            reach.is_cut |= reach.files.len() >= most_files;
             if !reach.is_cut {
                 let mut dependents = self.dependents(&path, Link::Passed)?;
                 // A method can be called from anywhere in its package, with no name that says where it is.

@@ -28,7 +28,7 @@ pub use impact::{Gap, Reach};
 pub use imports::{Destination, Import};
 pub use language::Dialect;
 pub use lists::ListMerge;
-pub use map::{CodeMap, MemoryShelf, Shelf, Totals, Writes, files_of};
+pub use map::{CodeMap, Shelf, Totals, Writes, files_of};
 pub use outline::{Flaw, Outline};
 pub use rename::{Occurrences, Rename, Renamed};
 pub use view::View;

@@ -72,6 +72,17 @@ impl CodeMap {
         Ok(Self { outlines, shelf, staged: Writes::new(), header })
     }
 
+    /// Of the empty tree, and in memory.
+    pub fn empty() -> Self {
+        let header = Header { tree: ObjectId::EMPTY_TREE, totals: Totals::default() };
+        Self {
+            outlines: Outlines::new(1 << 20),
+            shelf: Arc::new(MemoryShelf::default()),
+            staged: Writes::new(),
+            header,
+        }
+    }
+
     /// The tree that it describes.
     pub fn tree(&self) -> ObjectId {
         self.header.tree
@@ -286,7 +297,7 @@ fn decode<T: DeserializeOwned>(value: &[u8]) -> Result<T> {
 
 /// For a map that lasts no longer than the process.
 #[derive(Default)]
-pub struct MemoryShelf(RwLock<BTreeMap<Vec<u8>, Vec<u8>>>);
+struct MemoryShelf(RwLock<BTreeMap<Vec<u8>, Vec<u8>>>);
 
 impl Shelf for MemoryShelf {
     fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {

@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use crate::members::push_bounded;
 use crate::{
     AgentName, Code, Colony, Ending, Event, Finished, Intent, IntentId, LandedRecipe, Landing, Lease, Live,
-    Member, News, Origin, Outcome, Parting, Progress, Proposal, Record, Report, ReportKind, Stage, Trunk,
-    TrunkPoint, Verdict,
+    Member, News, Origin, Outcome, Parting, Progress, Proposal, Record, Report, ReportKind, RunKind, Stage,
+    TestEvent, Trunk, TrunkPoint, Verdict,
 };
 
 impl Colony {
@@ -24,20 +24,39 @@ impl Colony {
             }
             Event::Seeded { tip, older, .. } => self.trunk = Some(Trunk::seeded(*tip, older)),
             Event::PolicyChanged { policy, .. } => {
+                if !policy.tests.runs_the_same_as(&self.policy.tests) {
+                    self.testing.start_afresh();
+                }
                 self.policy = policy.clone();
                 self.field.wake_all();
             }
             Event::Paused { .. } => self.is_paused = true,
             Event::Resumed { .. } => self.is_paused = false,
 
+            Event::Tested(event) => {
+                if let TestEvent::Ran(run) = event
+                    && run.kind == RunKind::Review
+                {
+                    run.proposals.iter().for_each(|(id, _)| self.proposals.set_tested(*id, run));
+                }
+                self.testing.apply(&self.policy.tests, event);
+            }
+            Event::Installed(module) => {
+                if module.name == self.policy.tests.module {
+                    self.testing.start_afresh();
+                }
+                self.modules.insert(module.name.clone(), module.clone());
+            }
+            Event::Uninstalled { name, .. } => drop(self.modules.remove(name)),
             Event::RuleAdded(rule) => self.rules.insert(rule),
             Event::RuleRetracted { rule, .. } => self.rules.remove(*rule),
 
             Event::Declared(intents) => self.declared(intents, now),
-            Event::Amended { intent, .. } => {
+            Event::Amended { intent, by } => {
                 if let Some(live) = self.intents.remove(intent.id) {
                     self.field.set_holding(&live.intent, false);
-                    let revision = live.revision + u32::from(!intent.asks_the_same_as(&live.intent));
+                    let revision = live.revision
+                        + u32::from(!intent.asks_the_same_as(&live.intent) && *by != AgentName::host());
                     self.admit_intent(Live { intent: intent.clone(), returns: 0, revision, ..live });
                 }
             }
@@ -113,7 +132,7 @@ impl Colony {
                 Origin::Megafile => {
                     intent.footprint.iter().for_each(|area| self.field.forget_growth(area.root()))
                 }
-                Origin::Person(_) | Origin::Rule { .. } => {}
+                Origin::Person(_) | Origin::Repair | Origin::Rule { .. } => {}
             }
         }
         // One may come after a later one of the same request.
@@ -193,7 +212,11 @@ impl Colony {
     }
 
     fn proposed(&mut self, proposal: &Arc<Proposal>, now: Timestamp) {
-        self.proposals.insert(crate::Undecided { proposal: proposal.clone(), stage: Stage::InReview });
+        self.proposals.insert(crate::Undecided {
+            proposal: proposal.clone(),
+            stage: Stage::InReview,
+            tested: None,
+        });
         self.set_progress(proposal.intent.id, Progress::Proposed(proposal.id));
         if proposal.call.is_some() || self.members.contains_key(&proposal.agent) {
             let member = self.member_mut(&proposal.agent, now);
@@ -239,7 +262,7 @@ impl Colony {
 
         let region = proposal.region(&self.policy);
         let paths = proposal.patch.writes.iter().map(|write| &write.path);
-        let mut events = Vec::from_iter(self.settle_intent(&proposal, &outcome.verdict, now));
+        let mut events = Vec::from_iter(self.settle_intent(&proposal, &outcome.verdict, landing, now));
         match (landing, &outcome.verdict, code) {
             (Some(landing), ..) => {
                 self.landed(outcome, landing, region, now);
@@ -277,15 +300,28 @@ impl Colony {
     }
 
     /// Reopens the intent of a decided proposal, or returns the event that does something else with it.
-    fn settle_intent(&mut self, proposal: &Proposal, verdict: &Verdict, now: Timestamp) -> Option<Event> {
+    fn settle_intent(
+        &mut self,
+        proposal: &Proposal,
+        verdict: &Verdict,
+        landing: Option<&Landing>,
+        now: Timestamp,
+    ) -> Option<Event> {
         let live = self
             .intents
             .live
             .get_mut(&proposal.intent.id)
             .filter(|live| live.progress == Progress::Proposed(proposal.id))?;
         let (intent, agent) = (live.intent.clone(), proposal.agent.clone());
+        let is_repair = intent.declared_by == Origin::Repair;
+        if let Some(landing) = landing.filter(|_| is_repair) {
+            self.set_progress(intent.id, Progress::Landed(landing.position));
+            return None;
+        }
         // An empty change has passed no review, so it cannot be what finishes an intent.
-        if verdict.commit().is_some() || (verdict.is_absorbed() && !proposal.patch.writes.is_empty()) {
+        if !is_repair
+            && (verdict.commit().is_some() || (verdict.is_absorbed() && !proposal.patch.writes.is_empty()))
+        {
             let ending = Ending::Done { proposal: proposal.id, agent, commit: verdict.commit() };
             return Some(Event::Finished(Arc::new(Finished { intent, ending })));
         }

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AgentName, Approval, Dated, EditId, Escalation, Finished, Growth, Intent, IntentId, Lease, Outcome,
-    Parting, Patch, Proposal, ProposalId, Report, Rule, RuleId, Seen, TrunkPoint,
+    AgentName, Approval, Dated, EditId, Escalation, Finished, Growth, Intent, IntentId, Lease, Module,
+    Outcome, Parting, Patch, Proposal, ProposalId, Report, Rule, RuleId, Seen, TestEvent, TrunkPoint,
 };
 
 /// An event and when it happened: one line of the journal and of the permanent log.
@@ -39,6 +39,12 @@ pub enum Event {
         by: AgentName,
     },
     Resumed {
+        by: AgentName,
+    },
+    Tested(TestEvent),
+    Installed(Arc<Module>),
+    Uninstalled {
+        name: String,
         by: AgentName,
     },
     RuleAdded(Arc<Rule>),
@@ -121,4 +127,7 @@ pub struct Landing {
     /// The large source files among them that grew.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub grown: Vec<Growth>,
+    /// The landing that it undoes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reverts: Option<ProposalId>,
 }

@@ -10,6 +10,7 @@ mod event;
 mod field;
 mod intents;
 mod members;
+mod modules;
 mod names;
 mod problem;
 mod proposal;
@@ -18,6 +19,7 @@ mod recipe;
 mod rules;
 mod state;
 mod stuck;
+mod testing;
 pub mod text;
 mod trunk;
 mod verdict;
@@ -31,13 +33,18 @@ pub use intents::{
     Progress, Report, ReportKind,
 };
 pub use members::{Lease, Member, News, Parting, Seen};
-pub use names::{AgentName, ColonyName, IntentId, ProposalId, RuleId};
+pub use modules::{Module, ModuleKind};
+pub use names::{AgentName, ColonyName, IntentId, ProposalId, RuleId, RunId};
 pub use problem::{ErrorBody, Problem, ProblemKind};
 pub use proposal::{Approval, Dated, EditId, Escalation, Patch, Proposal, Purpose, Stage, Submission};
 pub use proposals::{Judgement, Undecided};
-pub use recipe::{LandedRecipe, Recipe};
+pub use recipe::{Action, LandedRecipe, Recipe};
 pub use rules::{Audit, Demand, Rule, RuleDraft};
 pub use state::{Colony, Tally};
 pub use stuck::{Stuck, StuckKind};
+pub use testing::{
+    CERTIFIED, Culprit, Diagnosis, Failure, OutsideResult, Red, Roster, Run, RunKind, RunResult, TestEvent,
+    Testing,
+};
 pub use trunk::{Trunk, TrunkPoint};
 pub use verdict::{Code, Outcome, Reason, Verdict};

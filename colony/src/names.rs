@@ -50,13 +50,47 @@ pub enum IntentId {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RuleId(pub u64);
 
-serde_as_text!(RuleId);
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RunId(pub u64);
+
+/// Writes and reads an id as a letter and its number.
+macro_rules! numbered {
+    ($name:ident, $letter:literal, $what:literal) => {
+        impl FromStr for $name {
+            type Err = Problem;
+
+            fn from_str(id: &str) -> Result<Self, Problem> {
+                let wrong = || {
+                    Problem::validation(format!(
+                        "{:?} is not the id of {}, such as {}7",
+                        text::line(id),
+                        $what,
+                        $letter
+                    ))
+                };
+                id.strip_prefix($letter).and_then(|number| number.parse().ok()).map(Self).ok_or_else(wrong)
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(out, "{}{}", $letter, self.0)
+            }
+        }
+
+        serde_as_text!($name);
+    };
+}
+
+numbered!(ProposalId, 'p', "a proposal");
+numbered!(RuleId, 'r', "a rule");
+numbered!(RunId, 't', "a test run");
 serde_as_text!(ColonyName);
 serde_as_text!(AgentName);
-serde_as_text!(ProposalId);
+
 serde_as_text!(IntentId);
 
-fn check_word(
+pub(crate) fn check_word(
     word: &str,
     what: &str,
     (letters, is_letter): (&str, fn(&char) -> bool),
@@ -91,6 +125,11 @@ impl AgentName {
     /// The name under which the server's admin token acts.
     pub fn admin() -> Self {
         Self::known("admin")
+    }
+
+    /// The server itself, when it opens a repair or reverts a landing.
+    pub fn host() -> Self {
+        Self::known("firetrident")
     }
 
     /// Whoever reads a public colony with no token.
@@ -141,28 +180,6 @@ impl FromStr for AgentName {
     }
 }
 
-impl FromStr for ProposalId {
-    type Err = Problem;
-
-    fn from_str(id: &str) -> Result<Self, Problem> {
-        let number = id.strip_prefix('p').and_then(|number| number.parse().ok());
-        number.map(Self).ok_or_else(|| {
-            Problem::validation(format!("{:?} is not the id of a proposal, such as p7", text::line(id)))
-        })
-    }
-}
-
-impl FromStr for RuleId {
-    type Err = Problem;
-
-    fn from_str(id: &str) -> Result<Self, Problem> {
-        let number = id.strip_prefix('r').and_then(|number| number.parse().ok());
-        number.map(Self).ok_or_else(|| {
-            Problem::validation(format!("{:?} is not the id of a rule, such as r7", text::line(id)))
-        })
-    }
-}
-
 impl FromStr for IntentId {
     type Err = Problem;
 
@@ -192,18 +209,6 @@ impl fmt::Display for ColonyName {
 impl fmt::Display for AgentName {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.pad(&self.0)
-    }
-}
-
-impl fmt::Display for ProposalId {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "p{}", self.0)
-    }
-}
-
-impl fmt::Display for RuleId {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "r{}", self.0)
     }
 }
 

@@ -34,6 +34,9 @@ pub struct Proposal {
     /// What made the patch, and makes it again of whatever trunk has when it lands.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recipe: Option<Arc<Recipe>>,
+    /// The landing that it undoes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reverts: Option<ProposalId>,
     pub patch: Patch,
 }
 
@@ -61,6 +64,7 @@ pub struct Submission {
     pub call: Option<u64>,
     pub is_appeal: bool,
     pub recipe: Option<Arc<Recipe>>,
+    pub reverts: Option<ProposalId>,
     pub patch: Patch,
 }
 
@@ -130,8 +134,10 @@ pub enum Escalation {
     Unconfirmed,
     /// A check could not be carried out, which never counts as passing it.
     Unchecked(String),
-    /// Its agent holds that these objections of the code checks are wrong.
+    /// Its agent holds that these objections are wrong, or the check that made one could not finish.
     Appealed(Vec<String>),
+    /// It fails the gate in this way, and is of a kind that a person may let through.
+    Gate(String),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -149,6 +155,9 @@ pub enum Approval {
         /// Likewise the objections that the person overruled.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         overruled: Vec<String>,
+        /// Whether it lands whatever the gate's tests say.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        passes_gate: bool,
     },
 }
 
@@ -157,7 +166,10 @@ impl fmt::Display for Escalation {
         match self {
             Self::Protected(paths) => write!(out, "it changes protected paths: {}", text::listed(paths)),
             Self::Unconfirmed => out.write_str("this colony's policy needs a person to confirm each change"),
-            Self::Appealed(objections) => write!(out, "its agent disputes that {}", objections.join("; ")),
+            Self::Appealed(objections) => {
+                write!(out, "a person must rule on this: {}", objections.join("; "))
+            }
+            Self::Gate(result) => write!(out, "it passes the gate only on a person's word, since {result}"),
             Self::Unchecked(cause) => write!(out, "it could not be checked: {cause}"),
         }
     }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::area::PathIndex;
 use crate::{
     AgentName, Approval, Area, Caller, Code, Colony, Dated, Escalation, Event, Growth, IntentId, Landing,
-    Outcome, Past, Patch, Problem, ProblemKind, Progress, Proposal, ProposalId, Purpose, Reason, Right,
+    Outcome, Past, Patch, Problem, ProblemKind, Progress, Proposal, ProposalId, Purpose, Reason, Right, Run,
     Stage, Submission, Verdict, text,
 };
 
@@ -22,6 +22,9 @@ use crate::{
 pub struct Undecided {
     pub proposal: Arc<Proposal>,
     pub stage: Stage,
+    /// The last run of the tests on it, for the person who decides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tested: Option<Arc<Run>>,
 }
 
 /// A person's decision on a proposal that waits.
@@ -160,6 +163,7 @@ impl Colony {
             call,
             is_appeal,
             recipe,
+            reverts,
             mut patch,
         } = submission;
         let (id, live, member) =
@@ -216,6 +220,7 @@ impl Colony {
             call,
             is_appeal,
             recipe,
+            reverts,
             patch,
         };
         events.push(Event::Proposed(Arc::new(proposal)));
@@ -257,7 +262,7 @@ impl Colony {
     }
 
     fn approve(&self, open: &Undecided, name: AgentName, why: String) -> Result<Event, Problem> {
-        let Undecided { proposal, stage } = open;
+        let Undecided { proposal, stage, .. } = open;
         let Stage::Waiting(escalation) = stage else {
             return Err(Problem::conflict(format!("{} does not wait for a person", proposal.id)));
         };
@@ -273,7 +278,11 @@ impl Colony {
         }
         let overruled =
             if let Escalation::Appealed(objections) = escalation { objections.clone() } else { Vec::new() };
-        let approval = Approval::Person { name, why, cleared: cleared.into_iter().collect(), overruled };
+        let is_repair = self.testing.red.as_ref().is_some_and(|red| red.repair == proposal.intent.id);
+        let passes_gate =
+            is_repair || proposal.reverts.is_some() || matches!(escalation, Escalation::Gate(_));
+        let approval =
+            Approval::Person { name, why, cleared: cleared.into_iter().collect(), overruled, passes_gate };
         Ok(Event::Approved { proposal: proposal.id, approval })
     }
 }
@@ -295,7 +304,14 @@ impl Proposal {
     }
 
     pub fn land(&self, commit: Dated, position: u64, paths: Vec<RepoPath>, grown: Vec<Growth>) -> Event {
-        let landing = Some(Landing { commit, position, paths, edits: self.patch.edits.clone(), grown });
+        let landing = Some(Landing {
+            commit,
+            position,
+            paths,
+            edits: self.patch.edits.clone(),
+            grown,
+            reverts: self.reverts,
+        });
         Event::Decided {
             outcome: Arc::new(self.outcome(Verdict::Landed(commit.1))),
             head: self.patch.head,
@@ -350,6 +366,12 @@ impl Proposals {
     pub fn set_stage(&mut self, id: ProposalId, stage: Stage) {
         if let Some(open) = self.open.get_mut(&id) {
             open.stage = stage;
+        }
+    }
+
+    pub fn set_tested(&mut self, id: ProposalId, run: &Arc<Run>) {
+        if let Some(open) = self.open.get_mut(&id) {
+            open.tested = Some(run.clone());
         }
     }
 

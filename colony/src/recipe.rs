@@ -4,20 +4,28 @@ use std::fmt;
 use std::sync::Arc;
 
 use config::limits;
-use githost::RepoPath;
+use githost::{ObjectId, RepoPath};
 use serde::{Deserialize, Serialize};
 
 use crate::{Area, Colony, Problem, TrunkPoint, text};
 
-/// Renames an identifier.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
 pub struct Recipe {
-    pub old: String,
-    pub new: String,
     pub scope: Vec<Area>,
-    /// Whether it renames a field or a method, rather than a top-level declaration.
-    pub is_member: bool,
+    pub action: Action,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Action {
+    Rename {
+        old: String,
+        new: String,
+        /// Whether it renames a field or a method, rather than a top-level declaration.
+        is_member: bool,
+    },
+    /// Passes each text file through a module, as that was when the recipe was run.
+    Module { name: String, blob: ObjectId },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -41,8 +49,15 @@ impl Recipe {
         if old == new {
             return Err(Problem::validation("the two names are the same"));
         }
-        let scope = Area::expand_all(scope).map_err(|problem| problem.about("scope"))?;
-        Ok(Self { old: old.into(), new: new.into(), scope, is_member: false })
+        Self::new(Action::Rename { old: old.into(), new: new.into(), is_member: false }, scope)
+    }
+
+    pub fn new(action: Action, scope: &[String]) -> Result<Self, Problem> {
+        Ok(Self { scope: Area::expand_all(scope).map_err(|problem| problem.about("scope"))?, action })
+    }
+
+    pub fn module(&self) -> Option<ObjectId> {
+        if let Action::Module { blob, .. } = self.action { Some(blob) } else { None }
     }
 
     pub fn covers(&self, file: &RepoPath) -> bool {
@@ -52,7 +67,16 @@ impl Recipe {
 
 impl fmt::Display for Recipe {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "rename {} to {} in {}", self.old, self.new, text::listed(&self.scope))
+        write!(out, "{} in {}", self.action, text::listed(&self.scope))
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Rename { old, new, .. } => write!(out, "rename {old} to {new}"),
+            Self::Module { name, blob } => write!(out, "apply {name} ({blob:.12})"),
+        }
     }
 }
 

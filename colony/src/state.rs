@@ -13,7 +13,8 @@ use crate::intents::Intents;
 use crate::proposals::Proposals;
 use crate::rules::Rules;
 use crate::{
-    AgentName, Caller, Event, LandedRecipe, Member, Outcome, Problem, Right, Trunk, TrunkPoint, Verdict,
+    AgentName, Caller, Event, LandedRecipe, Member, Module, ModuleKind, Outcome, Problem, Right, Testing,
+    Trunk, TrunkPoint, Verdict,
 };
 
 /// Holds only what is still open, so its size does not grow with history.
@@ -33,6 +34,8 @@ pub struct Colony {
     pub latest_landings: VecDeque<Arc<Outcome>>,
     /// The latest, oldest first.
     pub(crate) recipes: VecDeque<LandedRecipe>,
+    pub testing: Testing,
+    pub(crate) modules: BTreeMap<String, Arc<Module>>,
     pub(crate) rules: Rules,
     pub(crate) proposals: Proposals,
     pub(crate) intents: Intents,
@@ -62,6 +65,8 @@ impl Default for Colony {
             tally: Tally::default(),
             latest_landings: VecDeque::new(),
             recipes: VecDeque::new(),
+            testing: Testing::default(),
+            modules: BTreeMap::new(),
             rules: Rules::default(),
             proposals: Proposals::default(),
             intents: Intents::default(),
@@ -82,6 +87,8 @@ impl Colony {
             policy: self.policy.clone(),
             latest_landings: self.latest_landings.clone(),
             recipes: self.recipes.clone(),
+            testing: self.testing.clone(),
+            modules: self.modules.clone(),
             rules: self.rules.clone(),
             proposals: self.proposals.durable(),
             intents: self.intents.durable(),
@@ -119,6 +126,17 @@ impl Colony {
     pub fn change_policy(&self, caller: &Caller, change: &PolicyChange) -> Result<Option<Event>, Problem> {
         caller.require(Right::Manage)?;
         let policy = Arc::new(self.policy.changed(change)?);
+        if !policy.tests.module.is_empty() {
+            self.module(&policy.tests.module, Some(ModuleKind::Test))
+                .map_err(|problem| problem.about("tests.module"))?;
+        }
+        if policy.tests.mounts.iter().any(|mount| !self.policy.tests.mounts.contains(mount))
+            && caller.name != AgentName::admin()
+        {
+            return Err(Problem::forbidden(
+                "tests.mounts shows the server's own files, so only the admin token adds to it",
+            ));
+        }
         Ok((policy != self.policy).then(|| Event::PolicyChanged { policy, by: caller.name.clone() }))
     }
 

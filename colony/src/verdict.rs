@@ -92,6 +92,8 @@ pub enum Code {
     BrokenImport,
     BrokenSyntax,
     BrokenRule,
+    TestsFailed,
+    Reverted,
 }
 
 /// What is remembered of a proposal.

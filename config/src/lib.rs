@@ -6,6 +6,7 @@ mod policy;
 mod preset;
 mod sections;
 mod settings;
+mod testing;
 
 pub use path_patterns::PathPatterns;
 pub use policy::{Policy, PolicyChange};
@@ -13,7 +14,8 @@ pub use preset::Preset;
 pub use sections::{
     AccessPolicy, AgentPolicy, CodePolicy, FieldPolicy, IntentPolicy, LanePolicy, MergePolicy, ReviewPolicy,
 };
-pub use settings::{Committer, Limits, Settings, Storage};
+pub use settings::{Committer, Limits, SandboxSettings, Settings, Storage};
+pub use testing::{ModulePolicy, TestPolicy};
 
 /// A setting that cannot be used. The text names the setting and what would be accepted.
 #[derive(Debug, thiserror::Error)]

@@ -81,6 +81,36 @@ pub const RULES: usize = 200;
 /// Recipes that are still applied to changes made before them.
 pub const RECIPES_KEPT: usize = 64;
 
+/// Bytes kept of what a test run prints.
+pub const LOG_BYTES: usize = 256 << 10;
+/// Bytes of a run's JUnit reports.
+pub const REPORT_BYTES: u64 = 64 << 20;
+/// Test runs that a colony remembers, with their logs.
+pub const RUNS_KEPT: usize = 200;
+/// Failed, flaky or lost tests that are named for one run.
+pub const NAMED_TESTS: usize = 50;
+/// Landings that are named as having perhaps turned trunk red.
+pub const CULPRITS: usize = 20;
+/// Trunk commits whose results, here and from outside CI, are kept until they can be certified.
+pub const CHECKED_COMMITS: usize = 256;
+/// Test files in the quick check of one change, and such checks that run at once in a colony.
+pub const QUICK_FILES: usize = 5;
+pub const QUICK_RUNS: usize = 3;
+/// Test files that decide whether a change's reads still hold, and how often they are run for it.
+pub const DECIDING_FILES: usize = 50;
+pub const DECIDING_RUNS: u32 = 3;
+/// How long the red brake holds changes back.
+pub const BRAKE: Duration = Duration::from_mins(15);
+/// After how long a run that could not be made, or a setup that failed, is tried again.
+pub const RETEST_PAUSE: Duration = Duration::from_secs(60);
+/// Results of `tests.setup` that are kept for each colony.
+pub const SETUPS_KEPT: usize = 3;
+/// Modules in a colony, and the bytes of one.
+pub const MODULES: usize = 32;
+pub const MODULE_BYTES: usize = 16 << 20;
+/// Bytes of files that a check module is given, or that a recipe module may print for one.
+pub const MODULE_TEXT_BYTES: u64 = 16 << 20;
+
 /// Undecided proposals of one agent.
 pub const UNDECIDED_PER_AGENT: usize = 200;
 /// Bytes of an intent's why that are shown to later agents with its landing.

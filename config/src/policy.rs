@@ -7,8 +7,8 @@ use toml::{Table, Value};
 
 use crate::sections::RANGES;
 use crate::{
-    AccessPolicy, AgentPolicy, CodePolicy, Error, FieldPolicy, IntentPolicy, LanePolicy, MergePolicy, Preset,
-    ReviewPolicy, limits,
+    AccessPolicy, AgentPolicy, CodePolicy, Error, FieldPolicy, IntentPolicy, LanePolicy, MergePolicy,
+    ModulePolicy, Preset, ReviewPolicy, TestPolicy, limits,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,8 @@ pub struct Policy {
     pub agents: AgentPolicy,
     pub intents: IntentPolicy,
     pub field: FieldPolicy,
+    pub tests: TestPolicy,
+    pub modules: ModulePolicy,
 }
 
 /// What one `ft policy` command asks for.
@@ -60,7 +62,7 @@ impl Policy {
             return Err(Error(format!("a colony protects at most {limit} patterns; use wider globs")));
         }
         policy.review.protected_paths = protected.try_into()?;
-        Ok(policy)
+        policy.tests.check().map(|()| policy)
     }
 
     /// Every key with its value, as `--set` spells them.
@@ -103,7 +105,15 @@ impl Policy {
             let known = self.keys().into_keys().collect::<Vec<_>>().join(", ");
             return Err(Error(format!("{key:?} is not a policy key; the keys are {known}")));
         };
-        *slot = text.parse().unwrap_or_else(|_| Value::String(text.to_owned()));
+        // The command `true` is text, and one path is a list of one.
+        *slot = match (&*slot, text.parse()) {
+            (Value::String(_), Ok(Value::String(quoted))) => Value::String(quoted),
+            (Value::Array(_), Err(_)) if !text.starts_with('[') => {
+                Value::Array(Vec::from_iter((!text.is_empty()).then(|| text.into())))
+            }
+            (Value::String(_), _) | (_, Err(_)) => Value::String(text.to_owned()),
+            (_, Ok(value)) => value,
+        };
         let number = slot.as_float().or(slot.as_integer().map(|number| number as f64));
         if let Some((_, range)) = RANGES.iter().find(|(known, _)| *known == key)
             && number.is_some_and(|number| !range.contains(&number))

@@ -7,7 +7,18 @@ use serde::{Deserialize, Serialize};
 use crate::PathPatterns;
 
 /// What each numeric key may be set to.
-pub(crate) const RANGES: [(&str, RangeInclusive<f64>); 17] = [
+pub(crate) const RANGES: [(&str, RangeInclusive<f64>); 28] = [
+    ("tests.seconds", 1.0..=86_400.0),
+    ("tests.setup_seconds", 1.0..=86_400.0),
+    ("tests.quick_seconds", 0.0..=60.0),
+    ("tests.memory_megabytes", 16.0..=1e6),
+    ("tests.disk_megabytes", 1.0..=1e6),
+    ("tests.output_megabytes", 1.0..=1e5),
+    ("tests.processes", 4.0..=32_768.0),
+    ("tests.retries", 0.0..=5.0),
+    ("tests.gate_runs", 1.0..=16.0),
+    ("modules.milliseconds", 10.0..=10_000.0),
+    ("modules.memory_megabytes", 1.0..=4096.0),
     ("lanes.region_depth", 0.0..=16.0),
     ("agents.calls_per_second", 0.0..=1e6),
     ("agents.call_burst", 1.0..=1e6),

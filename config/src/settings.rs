@@ -1,6 +1,7 @@
 //! The server's own settings, from `ft serve --config FILE`.
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -21,6 +22,16 @@ pub struct Settings {
     pub committer: Committer,
     pub limits: Limits,
     pub storage: Storage,
+    pub sandbox: SandboxSettings,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SandboxSettings {
+    /// Test runs at once, over all colonies.
+    pub runs: NonZero<usize>,
+    /// If the server is root, the user and group that tests run as. Nothing else should use it.
+    pub user_id: NonZero<u32>,
 }
 
 /// Who commits, and so signs, every landing.
@@ -120,6 +131,18 @@ impl Default for Settings {
             committer: Committer::default(),
             limits: Limits::default(),
             storage: Storage::default(),
+            sandbox: SandboxSettings::default(),
+        }
+    }
+}
+
+impl Default for SandboxSettings {
+    fn default() -> Self {
+        const {
+            Self {
+                runs: NonZero::new(4).expect("not zero"),
+                user_id: NonZero::new(65_533).expect("not zero"),
+            }
         }
     }
 }

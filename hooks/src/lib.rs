@@ -1,15 +1,18 @@
 //! The stages that a change passes on its way to trunk: [`admit`], [`review`], [`lanes`],
-//! [`inspect`] and the trunk [`writer`].
+//! [`inspect`], the [`gate`] and the trunk [`writer`], and after those [`certify`].
 //!
 //! A stage takes facts and returns what the colony should record. None holds a running colony.
 
 pub mod admit;
 mod attributes;
+pub mod certify;
 mod explain;
+pub mod gate;
 mod history;
 pub mod inspect;
 pub mod lanes;
 pub mod message;
+mod modules;
 pub mod recipe;
 mod renames;
 pub mod review;

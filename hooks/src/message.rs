@@ -69,6 +69,11 @@ pub fn host_trailers(message: &[u8]) -> impl Iterator<Item = (String, String)> {
     })
 }
 
+/// The proposal that a landing's message names.
+pub fn proposal_of(message: &[u8]) -> Option<colony::ProposalId> {
+    host_trailers(message).filter(|(key, _)| key == "proposal").last()?.1.parse().ok()
+}
+
 /// Whether the first line is the author's own, however it starts: `ft-server: fix the crash`.
 fn has_own_subject(message: &[u8]) -> bool {
     const KEYS: [&str; 9] =

@@ -4,22 +4,37 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use codemap::{CodeMap, Occurrences, Rename, Renamed};
-use colony::{Code, LandedRecipe, Patch, Proposal, Reason, Recipe};
+use colony::{Action, Code, LandedRecipe, Patch, Proposal, Reason, Recipe};
 use githost::tree::{self, Change, Finder};
 use githost::{Entry, Kind, ObjectId, Objects, Overlay, RepoPath, Result};
 use notes::{Merge, MergeRule, Revalidation, RevalidationRule};
 use rayon::prelude::*;
 
-use crate::Stop;
+use config::ModulePolicy;
+
 use crate::lanes::Context;
+use crate::{Stop, modules};
+
+/// What recipes are run with.
+#[derive(Clone, Copy)]
+pub struct Tools<'a> {
+    pub code: &'a CodeMap,
+    pub policy: &'a ModulePolicy,
+}
+
+impl<'a> From<Context<'a>> for Tools<'a> {
+    fn from(context: Context<'a>) -> Self {
+        Self { code: context.code, policy: &context.colony.policy.modules }
+    }
+}
 
 /// What a recipe does to some files of a tree.
 #[derive(Default)]
 pub struct Rewrite {
     /// By path.
     pub writes: Vec<(Change, Occurrences)>,
-    /// Where the new name is already in use.
-    pub collisions: Vec<(RepoPath, usize)>,
+    /// Why it cannot be made to some files, in words.
+    refusals: Vec<String>,
     /// The files that may use the old name, and cannot be read as code.
     pub skipped: Vec<RepoPath>,
 }
@@ -35,27 +50,52 @@ pub(crate) struct Carried<'a> {
 /// Writes the new versions of those of `files`, which stand in `tree`, that the recipe changes.
 pub fn rewrite(
     objects: &mut Overlay<'_>,
-    code: &CodeMap,
+    tools: Tools<'_>,
     tree: ObjectId,
     recipe: &Recipe,
     files: &[(RepoPath, Entry)],
 ) -> Result<Rewrite> {
     /// Files that share a view of the tree.
     const CHUNK: usize = 64;
-    let rename = Rename { old: &recipe.old, new: &recipe.new, is_member: recipe.is_member };
     let files: Vec<_> = files.iter().filter(|(path, _)| recipe.covers(path)).collect();
-    let rename_all = |chunk: &[&(RepoPath, Entry)]| {
-        let mut view = code.view(objects, tree, &[]);
-        chunk.iter().map(|(path, _)| view.rename(path, rename)).collect::<Result<Vec<_>>>()
+    let rewrite_all = |chunk: &[&(RepoPath, Entry)]| {
+        let mut view = tools.code.view(objects, tree, &[]);
+        let mut rewrite = |(path, entry): &(RepoPath, Entry)| match &recipe.action {
+            Action::Rename { old, new, is_member } => {
+                Ok(match view.rename(path, Rename { old, new, is_member: *is_member })? {
+                    Renamed::Collision(line) => Err(format!("{new} is already a name at {path}:{line}")),
+                    renamed => Ok(renamed),
+                })
+            }
+            Action::Module { name, blob } => {
+                let Some(old) = crate::text::content(objects, Some(*entry))? else {
+                    return Ok(Ok(Renamed::Untouched));
+                };
+                Ok(match modules::rewrite(objects, tools.policy, *blob, path.to_string(), old.clone()) {
+                    Ok(new) if new == old => Ok(Renamed::Untouched),
+                    Ok(new) => Ok(Renamed::Text(new.into(), Occurrences { count: 1, has_declaration: true })),
+                    Err(cause) => Err(format!("on {path}, {name} {cause}")),
+                })
+            }
+        };
+        // A module that hangs would do so on each file.
+        let mut is_refused = false;
+        let until_refused = chunk.iter().map(|file| {
+            let outcome =
+                if is_refused && recipe.module().is_some() { Ok(Renamed::Untouched) } else { rewrite(file)? };
+            is_refused |= outcome.is_err();
+            Ok(outcome)
+        });
+        until_refused.collect::<Result<Vec<_>>>()
     };
-    let renamed = files.par_chunks(CHUNK).map(rename_all).collect::<Result<Vec<_>>>()?;
+    let renamed = files.par_chunks(CHUNK).map(rewrite_all).collect::<Result<Vec<_>>>()?;
     let mut rewrite = Rewrite::default();
     for ((path, before), renamed) in files.into_iter().cloned().zip(renamed.into_iter().flatten()) {
         match renamed {
-            Renamed::Untouched => {}
-            Renamed::Unreadable => rewrite.skipped.push(path),
-            Renamed::Collision(line) => rewrite.collisions.push((path, line)),
-            Renamed::Text(text, occurrences) => {
+            Err(refusal) => rewrite.refusals.push(refusal),
+            Ok(Renamed::Untouched | Renamed::Collision(_)) => {}
+            Ok(Renamed::Unreadable) => rewrite.skipped.push(path),
+            Ok(Renamed::Text(text, occurrences)) => {
                 let after = Entry { id: objects.write(Kind::Blob, text, Some(before.id))?, ..before };
                 rewrite.writes.push((Change { path, before: Some(before), after: Some(after) }, occurrences));
             }
@@ -66,16 +106,13 @@ pub fn rewrite(
 }
 
 impl Rewrite {
-    /// Where the new name is in use, in words.
-    pub fn collision(&self, recipe: &Recipe) -> Option<String> {
-        let places = self.collisions.iter().map(|(path, line)| format!("{path}:{line}"));
-        (!self.collisions.is_empty())
-            .then(|| format!("{} is already a name at {}", recipe.new, colony::text::listed(places)))
+    pub fn refusal(&self) -> Option<String> {
+        (!self.refusals.is_empty()).then(|| colony::text::line(&colony::text::listed(&self.refusals)))
     }
 
     /// Whether what is renamed is declared in these files, as far as can be told.
     pub fn has_declaration(&self) -> bool {
-        !self.collisions.is_empty() || self.writes.iter().any(|(_, occurrences)| occurrences.has_declaration)
+        !self.refusals.is_empty() || self.writes.iter().any(|(_, occurrences)| occurrences.has_declaration)
     }
 
     pub fn changes(&self) -> impl Iterator<Item = &Change> {
@@ -100,7 +137,7 @@ pub(crate) fn carry<'a>(
         None => context
             .colony
             .recipes_since(proposal.patch.base)
-            .try_for_each(|landed| carried.follow(objects, context.code, landed))?,
+            .try_for_each(|landed| carried.follow(objects, context.into(), landed))?,
     }
     Ok(carried)
 }
@@ -117,9 +154,9 @@ impl Carried<'_> {
             return Ok(());
         }
         let moved = tree::changes(objects, self.patch.base_tree, context.trunk)?;
-        let rewrite = rewrite(objects, context.code, context.trunk, recipe, &present(&moved))?;
-        if let Some(collision) = rewrite.collision(recipe) {
-            return Err(Reason::new(Code::Conflict, collision).with_detail("Choose another name.").into());
+        let rewrite = rewrite(objects, context.into(), context.trunk, recipe, &present(&moved))?;
+        if let Some(collision) = rewrite.refusal() {
+            return Err(Reason::new(Code::Conflict, collision).into());
         }
         let patch = self.patch.to_mut();
         patch.writes.retain(|write| moved.binary_search_by(|change| change.path.cmp(&write.path)).is_err());
@@ -134,7 +171,7 @@ impl Carried<'_> {
     fn follow(
         &mut self,
         objects: &mut Overlay<'_>,
-        code: &CodeMap,
+        tools: Tools<'_>,
         LandedRecipe { at, recipe }: &LandedRecipe,
     ) -> Result<(), Stop> {
         let (commit, patch) = (objects.commit(at.commit)?, self.patch.to_mut());
@@ -151,12 +188,12 @@ impl Carried<'_> {
             }
         }
         to_base.extend(
-            rewrite(objects, code, patch.base_tree, recipe, &Vec::from_iter(unknown))?.changes().cloned(),
+            rewrite(objects, tools, patch.base_tree, recipe, &Vec::from_iter(unknown))?.changes().cloned(),
         );
         to_base.sort_by(|left, right| left.path.cmp(&right.path));
 
-        let to_head = rewrite(objects, code, self.head_tree, recipe, &present(&patch.writes))?;
-        if let Some(collision) = to_head.collision(recipe) {
+        let to_head = rewrite(objects, tools, self.head_tree, recipe, &present(&patch.writes))?;
+        if let Some(collision) = to_head.refusal() {
             let message = format!("{:.12} has landed to {recipe}, and in your change {collision}", at.commit);
             return Err(Reason::new(Code::Conflict, message)
                 .with_detail("Catch up with trunk, and propose it again.")

@@ -9,7 +9,7 @@ mod verify;
 
 pub use note::{
     Agent, Decision, Intent, Known, Merge, MergeRule, ModelKnown, Note, Read, Revalidation, RevalidationRule,
-    Rule, Write,
+    Rule, TestRun, Write,
 };
 pub use seal::{SEAL_TRAILER, seal, seal_of};
 pub use signature::{BadSigners, Signer, Signers};

@@ -27,6 +27,12 @@ pub struct Note {
     /// The recipe that made it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recipe: Option<String>,
+    /// The landing that it undoes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reverts: Option<String>,
+    /// What was run on it before it landed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<TestRun>,
     /// The checks that the change passed.
     pub checks: Vec<String>,
     pub decisions: Vec<Decision>,
@@ -91,6 +97,20 @@ pub enum Known {
     Declared,
     /// A file that the change writes imports it.
     Inferred,
+    /// A hook in the agent's program saw it read.
+    Hooked,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TestRun {
+    pub kind: String,
+    /// `passed`, or `not_checked`.
+    pub result: String,
+    pub summary: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<RepoPath>,
 }
 
 /// A read that was found to hold although its file had changed.
@@ -111,6 +131,8 @@ pub enum RevalidationRule {
     Additions,
     /// Each name that is imported from it was still there, with the same signature.
     Signatures,
+    /// The tests that the change reaches passed on the merged tree.
+    Tests,
     /// Only a recipe had changed it, and that was applied to this change too.
     Recipe,
 }

@@ -12,7 +12,7 @@ use parking_lot::{Mutex, RwLock};
 use crate::Indexes;
 use crate::engine::Engine;
 use crate::keys::Keys;
-use crate::runner::{self, Runner};
+use crate::runner::{self, Runner, Sandbox};
 
 pub struct Colonies {
     folder: Folder,
@@ -20,6 +20,7 @@ pub struct Colonies {
     scratch: Folder,
     settings: Settings,
     keys: Arc<Keys>,
+    pub sandbox: Arc<Sandbox>,
     cache: ObjectCache,
     indexes: Indexes,
     slots: RwLock<BTreeMap<ColonyName, Arc<Slot>>>,
@@ -44,6 +45,7 @@ impl Colonies {
             folder,
             settings: settings.clone(),
             keys,
+            sandbox: Arc::new(Sandbox::open(&data.path_of(""), settings)),
             cache: ObjectCache::new(&settings.storage),
             indexes: Indexes::new(data.subfolder("index")?, &settings.storage),
             is_stopping: AtomicBool::new(false),
@@ -100,7 +102,14 @@ impl Colonies {
         if let Some(runner) = slot.runner.write().take() {
             let _ = runner.stop();
         }
-        let path = self.folder.path_of(name.as_str());
+        let (path, tests) = (self.folder.path_of(name.as_str()), self.sandbox.folder_of(name));
+        if tests.exists() {
+            sandbox::remove_folder(&tests).map_err(|source| githost::Error::Disk {
+                action: "delete",
+                path: tests,
+                source,
+            })?;
+        }
         if path.exists() {
             // Moved first, so that a crash leaves all of it or none.
             let scratch = self.scratch()?;
@@ -146,7 +155,13 @@ impl Colonies {
             self.indexes.of(name)?,
             jiff::Timestamp::now(),
         )?;
-        Runner::start(engine, &self.settings, self.keys.clone())
-            .map_err(|cause| Problem::server(format!("cannot start {name}: {cause}")))
+        Runner::start(
+            engine,
+            &self.settings,
+            self.keys.clone(),
+            self.sandbox.clone(),
+            self.sandbox.folder_of(name),
+        )
+        .map_err(|cause| Problem::server(format!("cannot start {name}: {cause}")))
     }
 }

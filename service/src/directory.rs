@@ -86,7 +86,7 @@ impl Directory {
     pub fn grant(&self, grant: Grant) -> Result<(), Problem> {
         self.append(|state| {
             let Grant { kind, colony, caller, id, .. } = &grant;
-            if [AgentName::admin(), AgentName::anonymous()].contains(&caller.name) {
+            if [AgentName::admin(), AgentName::anonymous(), AgentName::host()].contains(&caller.name) {
                 return Err(Problem::validation(format!("the name {} is the server's own", caller.name))
                     .then("choose another"));
             }

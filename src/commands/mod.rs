@@ -13,15 +13,18 @@ mod key;
 mod login;
 mod logout;
 mod mcp;
+mod module;
 mod new;
 mod pause;
 mod policy;
 mod recipe;
+mod revert;
 mod review;
 mod rule;
 mod serve;
 mod status;
 mod sync;
+mod tests;
 mod token;
 mod verify;
 mod watch;
@@ -61,6 +64,13 @@ pub enum Command {
     Rule(rule::Command),
     /// Make one mechanical change everywhere, and to the changes in flight
     Recipe(recipe::Arguments),
+    /// Undo a landing, with a new commit
+    Revert(revert::Arguments),
+    /// Show how trunk stands with its tests, the runs, and their logs
+    Tests(tests::Arguments),
+    /// Install, list and remove WASI modules: checks, recipes and tests
+    #[command(subcommand)]
+    Module(module::Command),
     /// Show what a change to a file reaches, and who works there
     Impact(impact::Arguments),
     /// Show how much of a colony's code is understood, and what is not
@@ -123,6 +133,9 @@ impl Command {
             Self::Intent(command) => intent::run(command, output).await,
             Self::Rule(command) => rule::run(command, output).await,
             Self::Recipe(arguments) => recipe::run(arguments, output).await,
+            Self::Revert(arguments) => revert::run(arguments, output).await,
+            Self::Tests(arguments) => tests::run(arguments, output).await,
+            Self::Module(command) => module::run(command, output).await,
             Self::Impact(arguments) => impact::run(arguments, output).await,
             Self::Code(colony) => code::run(colony, output).await,
             Self::Mcp(arguments) => mcp::run(arguments).await,

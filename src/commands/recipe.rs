@@ -1,5 +1,5 @@
 use colony::{Problem, text};
-use service::ops::{RenameReport, RenameRequest};
+use service::ops::{ModuleRequest, RecipeReport, RenameRequest};
 
 use super::Named;
 use crate::client::Client;
@@ -19,24 +19,41 @@ enum Recipe {
     Rename {
         old: String,
         new: String,
-        /// The files in which to rename it
-        #[arg(long, value_name = "GLOB", required = true)]
-        scope: Vec<String>,
-        /// Print the diff, and change nothing
-        #[arg(long)]
-        dry_run: bool,
+        #[command(flatten)]
+        extent: Extent,
+    },
+    /// Pass each text file through an installed recipe module, and return once that has landed
+    Module {
+        name: String,
+        #[command(flatten)]
+        extent: Extent,
     },
 }
 
+#[derive(clap::Args)]
+struct Extent {
+    /// The files to change
+    #[arg(long, value_name = "GLOB", required = true)]
+    scope: Vec<String>,
+    /// Print the diff, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
 pub async fn run(Arguments { colony, recipe }: Arguments, output: Output) -> Result<(), Problem> {
-    let Recipe::Rename { old, new, scope, dry_run } = recipe;
-    let request = RenameRequest { old, new, scope, dry_run };
-    let report: RenameReport = Client::connect()?.post(&colony.path("/recipes/rename"), &request).await?;
+    let client = Client::connect()?;
+    let report: RecipeReport = match recipe {
+        Recipe::Rename { old, new, extent: Extent { scope, dry_run } } => {
+            client.post(&colony.path("/recipes/rename"), &RenameRequest { old, new, scope, dry_run }).await?
+        }
+        Recipe::Module { name, extent: Extent { scope, dry_run } } => {
+            client.post(&colony.path("/recipes/module"), &ModuleRequest { name, scope, dry_run }).await?
+        }
+    };
     if report.is_member {
-        output.say(&format!(
-            "{0} is a field or a method, so every `.{0}` in the scope is renamed.",
-            request.old
-        ));
+        output.say(
+            "That is a field or a method, so every member and key of that name in the scope is renamed.",
+        );
     }
     if !report.skipped.is_empty() {
         output.say(&format!(
@@ -44,8 +61,12 @@ pub async fn run(Arguments { colony, recipe }: Arguments, output: Output) -> Res
             text::listed(&report.skipped)
         ));
     }
-    output.show(&report, |RenameReport { files, occurrences, diff, verdict, .. }| {
-        let size = format!("{} in {}", counted(*occurrences, "name"), counted(*files, "file"));
+    output.show(&report, |RecipeReport { files, occurrences, diff, verdict, .. }| {
+        let size = format!(
+            "{}{}",
+            occurrences.map(|count| format!("{} in ", counted(count, "name"))).unwrap_or_default(),
+            counted(*files, "file")
+        );
         match verdict {
             None => format!("{}Would change {size}.", diff.as_deref().unwrap_or_default()),
             Some(verdict) => match (verdict.commit, &verdict.reason) {

@@ -7,7 +7,7 @@ use crate::client::Client;
 use crate::output::{Output, counted};
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("action").args(["show", "approve", "send_back", "reject"]))]
+#[command(group = clap::ArgGroup::new("action").args(["show", "retest", "approve", "send_back", "reject"]))]
 #[command(group = clap::ArgGroup::new("decision").args(["approve", "send_back", "reject"]))]
 pub struct Arguments {
     #[command(flatten)]
@@ -15,6 +15,9 @@ pub struct Arguments {
     /// Print a proposal and its diff
     #[arg(long, value_name = "ID")]
     show: Option<ProposalId>,
+    /// Run the tests on it again, on trunk as it is now
+    #[arg(long, value_name = "ID")]
+    retest: Option<ProposalId>,
     /// Let it land, if it still holds on trunk
     #[arg(long, value_name = "ID")]
     approve: Option<ProposalId>,
@@ -30,7 +33,7 @@ pub struct Arguments {
 }
 
 pub async fn run(
-    Arguments { colony, show, approve, send_back, reject, why }: Arguments,
+    Arguments { colony, show, retest, approve, send_back, reject, why }: Arguments,
     output: Output,
 ) -> Result<(), Problem> {
     let client = Client::connect()?;
@@ -40,6 +43,15 @@ pub async fn run(
         let body = Decision { decision, why: why.unwrap_or_default() };
         let standing: Standing = client.post(&colony.path(&format!("/review/{id}")), &body).await?;
         return output.show(&standing, verdict_line);
+    }
+    if let Some(id) = retest {
+        let run: Option<_> = client.trigger(&colony.path(&format!("/review/{id}/retest"))).await?;
+        return output.show(&run, |run| {
+            run.as_ref().map_or(
+                "The tests are still running. `ft review` will show their result.".into(),
+                super::tests::line,
+            )
+        });
     }
     if let Some(id) = show {
         let view = client.get(&colony.path(&format!("/review/{id}"))).await?;
@@ -62,6 +74,13 @@ fn card(item: &ReviewItem, is_full: bool) -> String {
     let model = item.model.as_ref().map(|model| format!(" ({model})")).unwrap_or_default();
     let mut fields = vec![
         ("waits since", format!("{:.0}, because {}", item.proposed_at, item.reason)),
+        (
+            "tests",
+            item.tests
+                .as_ref()
+                .map(|run| format!("{}, on {:.12}: {run}", crate::output::word(&run.result), run.commit))
+                .unwrap_or_default(),
+        ),
         ("writes", format!("{}: {}", counted(item.writes.len(), "file"), text::listed(&item.writes))),
         ("not verified", item.not_verified.clone()),
     ];

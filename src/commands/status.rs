@@ -20,6 +20,7 @@ fn describe(status: &Status) -> String {
             "{landed} landed, {closed} closed, {returned} returned, {rejected} rejected, {pending} pending, {waiting} waiting"
         ),
     ];
+    lines.extend(super::tests::health(&status.tests));
     let intents: Vec<_> =
         status.intents.iter().map(|(status, count)| format!("{count} {}", word(status))).collect();
     lines.extend((!intents.is_empty()).then(|| format!("Intents: {}", intents.join(", "))));

@@ -20,7 +20,7 @@ fn impact_rules_and_recipes_work_from_the_command_line_and_outlast_a_kill_and_a_
 
     assert_says(
         &server.ft("recipe demo rename add plus --scope src/math.ts").refused(),
-        &["nothing was renamed", "src/app.ts:1"],
+        &["nothing was changed", "src/app.ts:1"],
     );
     assert_says(
         &server.ft("recipe demo rename sub minus --scope src --dry-run").ok(),

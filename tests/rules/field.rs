@@ -109,6 +109,7 @@ impl Hive {
             call: Some(0),
             is_appeal: false,
             recipe: None,
+            reverts: None,
             patch,
         };
         let (id, events) = self.colony.propose(submission, self.now);

@@ -323,7 +323,7 @@ fn an_appeal_goes_to_a_person_whose_ruling_is_in_the_note() {
     let outcome = colony.agent("al").deletes(project.math.0).appeals().propose();
     assert_says(
         &outcome.verdict.reason().unwrap().message,
-        &["disputes that src/app.ts:1 imports @/math.js"],
+        &["must rule on this: src/app.ts:1 imports @/math.js"],
     );
     assert!(matches!(
         colony.judge("ow", outcome.proposal, Judgement::Approve).unwrap().verdict,

@@ -17,7 +17,7 @@ use hooks::admit::{Options, admit};
 use hooks::inspect::rules::audit;
 use notes::{Note, Signer, Signers};
 use service::engine::{Action, Applied, Cycle, Engine, Prepared, Stamp};
-use service::ops::Renaming;
+use service::ops::Worked;
 use service::{Index, Indexes};
 
 use super::disk::SimulatedDisk;
@@ -194,8 +194,14 @@ impl Scenario {
     pub fn renamer(&self, old: &str, new: &str) -> Result<Prepared, Problem> {
         let (engine, recipe) = (self.engine.borrow(), Recipe::rename(old, new, &["**".into()])?);
         let now = jiff::Timestamp::from_second(self.clock.get()).unwrap();
-        Renaming::of(engine.repository(), engine.index(), engine.colony().tip()?, recipe)?
-            .into_push(Caller::admin(), now)
+        Worked::of(
+            engine.repository(),
+            engine.index(),
+            &engine.colony().policy,
+            engine.colony().tip()?,
+            recipe,
+        )?
+        .into_push(Caller::admin(), now)
     }
 
     pub fn push(&self, push: Prepared) -> Outcome {

@@ -64,7 +64,7 @@ impl Call {
         self.parameter("id").parse()
     }
 
-    fn parameter(&self, name: &str) -> &str {
+    pub fn parameter(&self, name: &str) -> &str {
         self.parameters.iter().find(|(key, _)| *key == name).map_or("", |(_, value)| value)
     }
 }

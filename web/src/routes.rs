@@ -17,6 +17,7 @@ pub fn api() -> Api {
     colony(&mut api);
     credentials(&mut api);
     code(&mut api);
+    tests(&mut api);
     intents(&mut api);
     tools(&mut api);
     api
@@ -142,6 +143,47 @@ fn code(api: &mut Api) {
     api.add("POST /colonies/{colony}/recipes/rename", "Rename an identifier", async |call: Call, request| {
         call.access()?.rename(request).await
     });
+}
+
+fn tests(api: &mut Api) {
+    api.add(
+        "GET /colonies/{colony}/tests",
+        "Trunk's tests, and the latest runs",
+        async |call: Call, Nothing {}| call.access()?.tests().await,
+    );
+    api.add("POST /colonies/{colony}/tests", "Test trunk again", async |call: Call, rerun| {
+        call.access()?.rerun(rerun).await
+    });
+    api.add("GET /colonies/{colony}/tests/{id}", "One run, and its log", async |call: Call, Nothing {}| {
+        call.access()?.run(call.id()?).await
+    });
+    api.add(
+        "POST /colonies/{colony}/checks",
+        "Report a result from outside CI",
+        async |call: Call, result| call.access()?.report_result(result).await,
+    );
+    api.add(
+        "POST /colonies/{colony}/review/{id}/retest",
+        "Test a waiting proposal again",
+        async |call: Call, Nothing {}| call.access()?.retest(call.id()?).await,
+    );
+    api.add("POST /colonies/{colony}/proposals/{id}/revert", "Undo a landing", async |call: Call, why| {
+        call.access()?.revert(call.id()?, why).await
+    });
+    api.add("POST /colonies/{colony}/recipes/module", "Run a recipe module", async |call: Call, request| {
+        call.access()?.apply_module(request).await
+    });
+    api.add("GET /colonies/{colony}/modules", "The modules", async |call: Call, Nothing {}| {
+        call.access()?.modules().await
+    });
+    api.add("DELETE /colonies/{colony}/modules/{id}", "Remove a module", async |call: Call, Nothing {}| {
+        call.access()?.uninstall(call.parameter("id").into()).await
+    });
+    let usual = std::mem::replace(&mut api.body_limit, 2 * limits::MODULE_BYTES);
+    api.add("POST /colonies/{colony}/modules", "Install a module", async |call: Call, new| {
+        call.access()?.install(new).await
+    });
+    api.body_limit = usual;
 }
 
 fn intents(api: &mut Api) {

@@ -133,7 +133,7 @@ impl Guard<'_> {
 fn doubt_beside(view: &mut View<'_>, Site { file, used }: Site<'_>) -> u64 {
     let mut route = used.route.clone();
     while route.names.pop().is_some() {
-        if let End::Absent(absence) = view.trace(file, &route.clone().then(" ")).end {
+        if let End::Absent(absence) = view.trace(file, &route.clone().then("No name")).end {
             return absence.doubt;
         }
     }

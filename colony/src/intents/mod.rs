@@ -55,6 +55,8 @@ pub enum Origin {
     },
     /// The megafile alarm. No other intent on its file is offered until it is finished.
     Megafile,
+    /// The tests fail on trunk. It is done only once they pass.
+    Repair,
     /// This file breaks this architecture rule.
     Rule {
         rule: RuleId,
@@ -80,6 +82,8 @@ pub enum Progress {
     Open,
     Held(AgentName),
     Proposed(ProposalId),
+    /// A repair has landed at this position, and the tests have yet to say whether it worked.
+    Landed(u64),
     /// Nobody takes it until a person amends it, withdraws it or dismisses the report.
     Reported(Arc<Report>),
 }
@@ -141,6 +145,8 @@ pub enum IntentStatus {
     Proposed,
     /// Its change waits for a person.
     Waiting,
+    /// It is a repair whose change has landed, and is being tested.
+    Testing,
     /// The intent itself waits for a person.
     Escalated,
     Done,
@@ -237,6 +243,7 @@ impl Colony {
             Progress::Held(_) => IntentStatus::Held,
             Progress::Proposed(id) if waits(id) => IntentStatus::Waiting,
             Progress::Proposed(_) => IntentStatus::Proposed,
+            Progress::Landed(_) => IntentStatus::Testing,
             Progress::Reported(_) => IntentStatus::Escalated,
         }
     }
@@ -253,6 +260,7 @@ impl Colony {
             Progress::Proposed(id) if proposer(*id) != Some(agent) => {
                 format!("already has the proposal {id}")
             }
+            Progress::Landed(_) => "has had a change land, which is being tested".into(),
             Progress::Reported(report) => format!("waits for a person: {}", report.text),
             _ => match self.intents.blocker(intent) {
                 Some(blocker) => format!("comes after {blocker}, which is not done"),

@@ -69,7 +69,7 @@ impl LargeFiles {
     }
 
     /// The first `size` bytes of a file that is here, a piece at a time.
-    pub(crate) fn read(
+    pub fn read(
         &self,
         Pointer { oid, size }: Pointer,
     ) -> Result<impl Iterator<Item = Result<Bytes>> + use<>> {

@@ -7,7 +7,7 @@
 //! So the base is the branch as it would be without its unlanded commits: its merges are made
 //! again, in order, from just the trunk commits and landed heads behind them.
 
-use colony::{Dated, Outcome, ProposalId, TrunkPoint, Verdict};
+use colony::{Code, Dated, Outcome, ProposalId, Reason, TrunkPoint, Verdict};
 use config::limits;
 use githost::{Commit, Error, IdMap, ObjectId, Objects, Overlay, Result, history};
 
@@ -21,7 +21,7 @@ pub struct Base {
     pub tree: ObjectId,
     /// The rest of the head's history, each commit after its parents.
     pub unlanded: Vec<Commit>,
-    /// One of those that a person has rejected.
+    /// One of those that a person has rejected, or that landed and was reverted.
     pub rejected: Option<Outcome>,
 }
 
@@ -53,7 +53,12 @@ pub fn find(objects: &mut Overlay<'_>, history: &dyn History, head: ObjectId) ->
                 );
                 return Ok(None);
             }
-            Some(outcome @ Outcome { verdict: Verdict::Rejected(_), .. }) => rejected = Some(outcome),
+            Some(
+                outcome @ Outcome {
+                    verdict: Verdict::Rejected(_) | Verdict::Returned(Reason { code: Code::Reverted, .. }),
+                    ..
+                },
+            ) => rejected = Some(outcome),
             _ => {}
         }
         if unlanded.len() == limits::PROPOSAL_COMMITS {

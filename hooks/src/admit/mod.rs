@@ -8,7 +8,7 @@ mod options;
 mod remerge;
 
 use base::Base;
-use colony::{AgentName, Code, Dated, Patch, Reason, Submission, Verdict};
+use colony::{AgentName, Code, Dated, Outcome, Patch, Reason, Submission, Verdict};
 use config::limits;
 use githost::RepoPath;
 use githost::store::Pointer;
@@ -68,6 +68,7 @@ pub fn admit(
         call: None,
         is_appeal: options.is_appeal,
         recipe: None,
+        reverts: None,
         patch,
     };
     let large_files = innate::large_files(objects, &submission.patch)?;
@@ -83,8 +84,9 @@ pub fn readmit(
 ) -> Result<Option<Patch>, Stop> {
     let mut has_changed = false;
     for commit in old.commits.iter().filter(|commit| **commit != old.head) {
-        has_changed |=
-            history.settled(*commit)?.is_some_and(|outcome| !matches!(outcome.verdict, Verdict::Returned(_)));
+        has_changed |= history.settled(*commit)?.is_some_and(
+            |outcome| !matches!(outcome.verdict, Verdict::Returned(reason) if reason.code != Code::Reverted),
+        );
     }
     if !has_changed {
         return Ok(None);
@@ -93,7 +95,7 @@ pub fn readmit(
     let mut finder = Finder::new(objects);
     for read in &old.reads {
         let mut at = |root| Ok::<_, Error>(finder.lookup(root, &read.path)?.map(|entry| entry.id));
-        let is_at_base = read.known == Known::Declared && read.blob == at(old.base_tree)?;
+        let is_at_base = read.known != Known::Observed && read.blob == at(old.base_tree)?;
         patch
             .reads
             .push(Read { blob: if is_at_base { at(patch.base_tree)? } else { read.blob }, ..read.clone() });
@@ -129,7 +131,9 @@ fn check(
     base: &Base,
     is_made_here: bool,
 ) -> Result<Option<Reason>> {
-    if let Some(rejected) = &base.rejected {
+    if let Some(Outcome { verdict: Verdict::Returned(reverted), .. }) = &base.rejected {
+        return Ok(Some(reverted.clone()));
+    } else if let Some(rejected) = &base.rejected {
         let why = rejected.verdict.reason().map_or("", |reason| &reason.message);
         let message = format!("it builds on {}, which was rejected by {why}", rejected.proposal);
         return Ok(Some(
@@ -150,7 +154,7 @@ fn resolve_reads(objects: &dyn Objects, patch: &Patch, declared: &[DeclaredRead]
         return Err(Error::Invalid(format!("a proposal declares at most {} reads", limits::PROPOSAL_READS)));
     }
     let (mut reads, mut finder) = (Vec::with_capacity(declared.len()), Finder::new(objects));
-    for DeclaredRead { path, version } in declared {
+    for DeclaredRead { path, version, known } in declared {
         // Having read one's own new version of a file means relying on the one it was made from.
         let is_own = patch
             .write_of(path)
@@ -159,7 +163,7 @@ fn resolve_reads(objects: &dyn Objects, patch: &Patch, declared: &[DeclaredRead]
             Some(version) if !is_own => version.non_null(),
             _ => finder.lookup(patch.base_tree, path)?.map(|entry| entry.id),
         };
-        reads.push(Read { path: path.clone(), blob, known: Known::Declared });
+        reads.push(Read { path: path.clone(), blob, known: *known });
     }
     reads.sort_by(|left, right| (&left.path, left.blob).cmp(&(&right.path, right.blob)));
     reads.dedup();

@@ -3,9 +3,11 @@
 use colony::{IntentId, text};
 use githost::{Error, ObjectId, RepoPath, Result};
 
+use notes::Known;
+
 use crate::message;
 
-const ACCEPTED: &str = "intent=ID, read=PATH, read=PATH@BLOB, model=NAME, not-verified=TEXT, lesson=TEXT, appeal, draft and no-wait";
+const ACCEPTED: &str = "intent=ID, read=PATH, read=PATH@BLOB, hooked=PATH@BLOB, model=NAME, not-verified=TEXT, lesson=TEXT, appeal, draft and no-wait";
 /// Trailers that the host writes. They come back on a commit that was picked from trunk.
 const WRITTEN_BY_HOST: [&str; 4] = ["proposal", "agent", "head", "note"];
 
@@ -30,6 +32,7 @@ pub struct DeclaredRead {
     pub path: RepoPath,
     /// What was read there, with the null id for nothing. If not given, what the base has.
     pub version: Option<ObjectId>,
+    pub known: Known,
 }
 
 impl Options {
@@ -76,11 +79,14 @@ impl Options {
             "appeal" => self.is_appeal = flag()?,
             "draft" => self.is_draft = flag()?,
             "no-wait" => self.does_not_wait = flag()?,
-            "intent" | "read" | "model" | "not-verified" | "lesson" if value.trim().is_empty() => {
+            "intent" | "read" | "hooked" | "model" | "not-verified" | "lesson" if value.trim().is_empty() => {
                 return Err(invalid(&"it needs a value"));
             }
             "intent" => self.intent = Some(value.parse().map_err(|cause| invalid(&cause))?),
-            "read" => self.reads.push(DeclaredRead::parse(value).map_err(|cause| invalid(&cause))?),
+            "read" | "hooked" => {
+                let known = if key == "read" { Known::Declared } else { Known::Hooked };
+                self.reads.push(DeclaredRead::parse(value, known).map_err(|cause| invalid(&cause))?);
+            }
             "model" => self.model = Some(text::line(value)),
             "not-verified" => self.not_verified.push(text::line(value)),
             "lesson" => self.lesson = Some(text::line(value)),
@@ -91,15 +97,15 @@ impl Options {
 }
 
 impl DeclaredRead {
-    fn parse(text: &str) -> Result<Self> {
+    fn parse(text: &str, known: Known) -> Result<Self> {
         /// The fewest digits to which git abbreviates an id.
         const ABBREVIATED: usize = 7;
         let is_id =
             |suffix: &str| suffix.len() >= ABBREVIATED && suffix.bytes().all(|byte| byte.is_ascii_hexdigit());
         // Taking a short id for part of the path would guard a file that does not exist.
         match text.rsplit_once('@').filter(|(_, suffix)| is_id(suffix)) {
-            Some((path, id)) => Ok(Self { path: RepoPath::parse(path)?, version: Some(id.parse()?) }),
-            None => Ok(Self { path: RepoPath::parse(text)?, version: None }),
+            Some((path, id)) => Ok(Self { path: RepoPath::parse(path)?, version: Some(id.parse()?), known }),
+            None => Ok(Self { path: RepoPath::parse(text)?, version: None, known }),
         }
     }
 }

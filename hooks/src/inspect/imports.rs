@@ -9,13 +9,14 @@ use githost::{ObjectId, RepoPath, Result};
 use notes::{Known, Read, Revalidation, RevalidationRule};
 
 use super::Objection;
-use crate::lanes::{Context, Plan};
+use crate::lanes::{Context, Doubt, Freshness, Plan, freshness};
 
 #[derive(Default)]
 pub struct Outcome {
     pub objections: Vec<Objection>,
     pub reads: Vec<Read>,
     pub revalidated: Vec<Revalidation>,
+    pub doubts: Vec<Doubt>,
     /// The files that are not written, and whose imports may lead elsewhere.
     pub reached: BTreeSet<RepoPath>,
 }
@@ -29,6 +30,11 @@ pub fn check(context: Context<'_>, proposal: &Proposal, plan: &Plan, landed: Obj
     let known: BTreeSet<_> = proposal.patch.reads.iter().map(|read| &read.path).collect();
     for (path, blob) in findings.imported.into_iter().filter(|(path, _)| !known.contains(path)) {
         if let Some(now) = finder.lookup(context.trunk, &path)?.filter(|now| now.id != blob) {
+            if context.colony.policy.tests.runs_files()
+                && freshness(context, &path, Some(blob), Some(now))? == Freshness::Stale
+            {
+                outcome.doubts.push(Doubt { path: path.clone(), had: blob, now: now.id, is_hooked: false });
+            }
             outcome.revalidated.push(Revalidation {
                 path: path.clone(),
                 rule: RevalidationRule::Signatures,

@@ -5,27 +5,78 @@ mod imports;
 mod objection;
 pub mod rules;
 
-use colony::{Code, Origin, Proposal, RuleId};
-use githost::tree::Change;
-use githost::{ObjectId, Objects, Overlay, Result};
+use std::sync::Arc;
+
+use colony::{Code, ModuleKind, Origin, Proposal, Reason, RuleId};
+use githost::tree::{self, Change};
+use githost::{Entry, ObjectId, Objects, Overlay, Result};
 use notes::Read;
 use objection::Objection;
 
-use crate::lanes::{Context, Plan};
+use crate::certify::Candidate;
+use crate::explain::{self, Obstacle};
+use crate::lanes::{Context, Doubt, Plan};
+use crate::modules::{self, Ruling};
 use crate::{Stop, writer};
 
 pub struct Inspection {
     /// Its objects include `tree`.
     pub(crate) plan: Plan,
     pub(crate) tree: ObjectId,
-    /// What is wrong with it, in words. Empty unless the proposal is an appeal.
+    /// What is wrong with it, in words. Empty unless the proposal is an appeal, or a check gave no answer.
     pub(crate) objections: Vec<String>,
     /// A rule such that the change does what it asks, and provably nothing else.
     pub(crate) proof: Option<RuleId>,
     /// The rule that it was made for.
     pub(crate) rule: Option<notes::Rule>,
     pub(crate) inferred: Vec<Read>,
-    pub(crate) checks: Vec<&'static str>,
+    pub(crate) checks: Vec<String>,
+}
+
+impl Inspection {
+    pub fn writes(&self) -> &[Change] {
+        &self.plan.writes
+    }
+
+    pub fn doubts(&self) -> &[Doubt] {
+        &self.plan.doubts
+    }
+
+    /// The tree that it would make, to be tested.
+    pub fn candidate(&self, proposal: &Proposal) -> Candidate {
+        let objects = self.plan.objects.objects().map(|(id, object)| (id, object.clone())).collect();
+        Candidate {
+            tree: self.tree,
+            objects: Arc::new(objects),
+            proposals: vec![(proposal.id, proposal.agent.clone())],
+        }
+    }
+
+    /// Why it goes back if its doubts are not settled. It has some.
+    pub fn stale_reason(&self, context: Context<'_>) -> Result<Reason> {
+        let obstacle = |Doubt { path, had, now, is_hooked }: &Doubt| {
+            let moved = Change {
+                path: path.clone(),
+                before: Some(Entry::file(*had)),
+                after: Some(Entry::file(*now)),
+            };
+            let is_quoted = !is_hooked
+                || tree::lookup(context.objects, self.plan.base_tree, path)
+                    .is_ok_and(|at_base| at_base.is_some_and(|it| it.id == *had));
+            Obstacle {
+                code: Code::StaleRead,
+                moved,
+                what: if *is_hooked { "changed after you read it" } else { "has changed, and you import it" }
+                    .into(),
+                is_quoted,
+            }
+        };
+        explain::reason(
+            context.objects,
+            context.history,
+            &self.doubts().iter().map(obstacle).collect::<Vec<_>>(),
+        )
+    }
 }
 
 /// `plan` must hold in `context`.
@@ -36,26 +87,39 @@ pub fn inspect(context: Context<'_>, proposal: &Proposal, mut plan: Plan) -> Res
 
     let (mut objections, mut checks) = (Vec::new(), Vec::new());
     if colony.policy.code.syntax {
-        checks.push("syntax");
+        checks.push("syntax".into());
         objections = syntax(context, &plan.writes)?;
     }
     let mut imports = imports::Outcome::default();
     if colony.policy.code.guards {
-        checks.push("imports");
+        checks.push("imports".into());
         imports = imports::check(context, proposal, &plan, tree)?;
     }
     objections.append(&mut imports.objections);
     plan.revalidated.append(&mut imports.revalidated);
+    plan.doubts.append(&mut imports.doubts);
     let mut proof = None;
     if colony.rules().next().is_some() {
-        checks.push("rules");
+        checks.push("rules".into());
         let mut outcome = rules::check(context, &plan.writes, &imports.reached, tree)?;
         objections.append(&mut outcome.objections);
         proof = outcome.proof.filter(|_| objections.is_empty() && colony.policy.code.guards);
     }
+    let mut silences = Vec::new();
+    for module in colony.modules().filter(|module| module.kind == ModuleKind::Check) {
+        let object =
+            |text: String| Objection::new(Code::BrokenRule, format!("the check {} {text}", module.name));
+        checks.push(format!("module:{}", module.name));
+        match modules::check(context.objects, &colony.policy.modules, module, proposal, &plan.writes)? {
+            Ruling::Pass => {}
+            Ruling::Objection(text) => objections.push(object(format!("says: {text}"))),
+            Ruling::Silence(cause) => silences.push(object(cause)),
+        }
+    }
     if !objections.is_empty() && !proposal.is_appeal {
         return Err(objection::reason(context, plan.base_tree, &objections)?.into());
     }
+    objections.append(&mut silences);
 
     let asked = colony.intent(proposal.intent.id).and_then(|live| match live.intent.declared_by {
         Origin::Rule { rule, .. } => Some(rule),

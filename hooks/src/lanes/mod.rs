@@ -14,7 +14,7 @@ use githost::{ObjectId, Objects};
 pub use plan::{Plan, plan};
 pub use queue::Lanes;
 use rayon::prelude::*;
-pub use reads::{Freshness, freshness};
+pub use reads::{Doubt, Freshness, freshness};
 
 use crate::History;
 

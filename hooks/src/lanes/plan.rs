@@ -9,7 +9,7 @@ use notes::{Known, Merge, MergeRule, Read, Revalidation};
 
 use super::file_merge::{FileMerge, Versions, merge_file};
 use super::trunk_view::TrunkView;
-use super::{Context, Freshness, freshness};
+use super::{Context, Doubt, Freshness, freshness};
 use crate::explain::{self, Obstacle};
 use crate::renames::renames;
 use crate::{Stop, recipe};
@@ -19,6 +19,7 @@ pub struct Plan {
     pub writes: Vec<Change>,
     pub(crate) merges: Vec<Merge>,
     pub(crate) revalidated: Vec<Revalidation>,
+    pub(crate) doubts: Vec<Doubt>,
     /// The trees of the base and the head, after any recipes.
     pub(crate) base_tree: ObjectId,
     pub(crate) head_tree: ObjectId,
@@ -55,6 +56,7 @@ pub fn plan(context: Context<'_>, proposal: &Proposal) -> Result<Plan, Stop> {
         results: BTreeMap::new(),
         merges,
         revalidated,
+        doubts: Vec::new(),
         obstacles: Vec::new(),
     };
     patch.reads.iter().try_for_each(|read| planner.validate(read))?;
@@ -63,7 +65,7 @@ pub fn plan(context: Context<'_>, proposal: &Proposal) -> Result<Plan, Stop> {
     deletions.into_iter().chain(others).try_for_each(|write| planner.write(write))?;
     planner.check_vacated_folders()?;
 
-    let Planner { objects, trunk, results, merges, revalidated, obstacles, .. } = planner;
+    let Planner { objects, trunk, results, merges, revalidated, doubts, obstacles, .. } = planner;
     if !obstacles.is_empty() {
         return Err(explain::reason(&objects, context.history, &obstacles)?.into());
     }
@@ -77,6 +79,7 @@ pub fn plan(context: Context<'_>, proposal: &Proposal) -> Result<Plan, Stop> {
         writes,
         merges,
         revalidated,
+        doubts,
         base_tree,
         head_tree,
         objects: rewritten.into_additions(),
@@ -97,6 +100,7 @@ struct Planner<'a> {
     results: BTreeMap<RepoPath, (Option<Entry>, Option<Entry>)>,
     merges: Vec<Merge>,
     revalidated: Vec<Revalidation>,
+    doubts: Vec<Doubt>,
     obstacles: Vec<Obstacle>,
 }
 
@@ -112,6 +116,13 @@ impl<'a> Planner<'a> {
             Freshness::Same => return Ok(()),
             Freshness::Holds(revalidation) => {
                 self.revalidated.push(revalidation);
+                return Ok(());
+            }
+            Freshness::Stale
+                if let (Known::Hooked, Some(had), Some(now)) =
+                    (read.known, read.blob, now.filter(|now| now.is_file())) =>
+            {
+                self.doubts.push(Doubt { path: read.path.clone(), had, now: now.id, is_hooked: true });
                 return Ok(());
             }
             Freshness::Stale => {}

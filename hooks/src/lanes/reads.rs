@@ -15,6 +15,16 @@ pub enum Freshness {
     Stale,
 }
 
+/// A read whose file has changed, and of which tests are to say whether it holds.
+#[derive(Clone)]
+pub struct Doubt {
+    pub path: RepoPath,
+    pub had: ObjectId,
+    pub now: ObjectId,
+    /// Whether it is stale unless they do. An inferred read holds if there are none.
+    pub is_hooked: bool,
+}
+
 /// How a read that found `seen` stands, given what is at `path` now. A folder must have the same names.
 pub fn freshness(
     context: Context<'_>,

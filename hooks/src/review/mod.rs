@@ -1,6 +1,6 @@
 //! Review: whether a change may land, or must wait for a person.
 
-use colony::{Approval, Escalation, Proposal};
+use colony::{AgentName, Approval, Escalation, Proposal};
 use config::Policy;
 use githost::tree::Change;
 
@@ -12,6 +12,14 @@ pub struct Approved<'a> {
     pub(crate) approval: &'a Approval,
     pub(crate) policy: &'a Policy,
     pub(crate) inspection: Inspection,
+    /// What was run on it, for its note.
+    pub tests: Option<notes::TestRun>,
+}
+
+impl Approved<'_> {
+    pub fn inspection(&self) -> &Inspection {
+        &self.inspection
+    }
 }
 
 /// The first look at a proposal, before it joins a lane.
@@ -46,7 +54,7 @@ pub fn confirm<'a>(
             Err(Escalation::Appealed(inspection.objections))
         }
         Approval::Proof(rule) if inspection.proof != Some(*rule) => Err(Escalation::Unconfirmed),
-        _ => Ok(Approved { proposal, approval, policy, inspection }),
+        _ => Ok(Approved { proposal, approval, policy, inspection, tests: None }),
     }
 }
 
@@ -68,9 +76,14 @@ fn check(
         .iter()
         .map(|write| &write.path)
         .filter(|path| policy.review.protected_paths.matches(path.as_bytes()));
+    let is_automatic_revert = policy.tests.auto_revert && proposal.agent == AgentName::host();
     if protected.clone().any(|path| cleared.is_none_or(|cleared| cleared.binary_search(path).is_err())) {
         Err(Escalation::Protected(protected.cloned().collect()))
-    } else if cleared.is_some() || matches!(approval, Approval::Proof(_)) || policy.lands_unattended() {
+    } else if cleared.is_some()
+        || matches!(approval, Approval::Proof(_))
+        || is_automatic_revert
+        || policy.lands_unattended()
+    {
         Ok(())
     } else {
         Err(Escalation::Unconfirmed)

@@ -1,11 +1,12 @@
 //! The note and the message of a landing, made from the colony's own record.
 
-use colony::{Approval, Proposal};
+use colony::{AgentName, Approval, Proposal};
 use githost::tree::Change;
 use githost::{Commit, Mode};
 use jiff::Timestamp;
-use notes::{Decision, ModelKnown, Note};
+use notes::{Decision, ModelKnown, Note, Revalidation, RevalidationRule, TestRun};
 
+use crate::lanes::Plan;
 use crate::message::{self, Squashed};
 use crate::review::Approved;
 
@@ -13,13 +14,16 @@ use crate::review::Approved;
 const CHECKS: [&str; 4] = ["innate", "read_set", "protected_paths", "path_collisions"];
 
 pub fn note(approved: &Approved<'_>, now: Timestamp) -> Note {
-    let Approved { proposal, approval, policy, inspection } = approved;
+    let Approved { proposal, approval, policy, inspection, tests } = approved;
     let plan = &inspection.plan;
     let Proposal { intent, patch, .. } = proposal;
     let (layer, by, why) = match approval {
         Approval::Person { name, why, .. } => ("person", Some(name.to_string()), why.clone()),
         Approval::Proof(rule) => {
             ("proof", None, format!("it changes only how imports are spelled, as {rule} asks"))
+        }
+        Approval::Policy if proposal.agent == AgentName::host() => {
+            ("policy", None, "tests.auto_revert".to_owned())
         }
         Approval::Policy if policy.review.enabled => ("policy", None, format!("preset {}", policy.preset)),
         Approval::Policy => ("policy", None, "review is off".to_owned()),
@@ -46,15 +50,31 @@ pub fn note(approved: &Approved<'_>, now: Timestamp) -> Note {
         reads: [&patch.reads[..], &inspection.inferred].concat(),
         writes: plan.writes.iter().map(write).collect(),
         merges: plan.merges.clone(),
-        revalidated: plan.revalidated.clone(),
+        revalidated: revalidated(plan, tests.as_ref()),
+        reverts: proposal.reverts.map(|id| id.to_string()),
+        tests: tests.clone(),
         rule: inspection.rule.clone(),
         recipe: proposal.recipe.as_ref().map(ToString::to_string),
-        checks: CHECKS.iter().chain(&inspection.checks).map(|check| (*check).to_owned()).collect(),
+        checks: CHECKS.map(String::from).into_iter().chain(inspection.checks.clone()).collect(),
         decisions: overruled.chain([decision("approved", why)]).collect(),
         confirmed_by: layer.into(),
         not_verified: proposal.not_verified.clone(),
         lesson: proposal.lesson.clone(),
     }
+}
+
+fn revalidated(plan: &Plan, tests: Option<&TestRun>) -> Vec<Revalidation> {
+    let is_settled = tests.is_some_and(|run| run.result == "passed" && run.kind != "quick");
+    let by_tests = plan.doubts.iter().filter(|_| is_settled);
+    let others =
+        plan.revalidated.iter().filter(|it| by_tests.clone().all(|doubt| doubt.path != it.path)).cloned();
+    others
+        .chain(by_tests.clone().map(|doubt| Revalidation {
+            path: doubt.path.clone(),
+            rule: RevalidationRule::Tests,
+            blob: doubt.now,
+        }))
+        .collect()
 }
 
 fn write(Change { path, before, after }: &Change) -> notes::Write {

@@ -1,10 +1,10 @@
 use codemap::CodeMap;
 use colony::{
-    AgentName, Caller, Colony, Event, IntentId, Outcome, Past, Problem, ProposalId, Record, Right, Seen,
-    TrunkPoint, Undecided,
+    AgentName, CERTIFIED, Caller, Colony, Event, IntentId, Outcome, Past, Problem, ProposalId, Record, Right,
+    Seen, TestEvent, TrunkPoint, Undecided,
 };
 use githost::store::Transaction;
-use githost::{Objects, Overlay, RepoPath, Result};
+use githost::{Additions, Objects, Overlay, RefName, RepoPath, Result};
 use hooks::lanes::{Context, Lanes};
 use jiff::Timestamp;
 
@@ -17,6 +17,7 @@ pub struct Cycle<'a> {
     pub(super) index: &'a mut Index,
     pub(super) code: &'a mut CodeMap,
     pub(super) lanes: &'a mut Lanes,
+    pub(super) tests: &'a mut super::testing::Tests,
     pub(super) transaction: Transaction<'a>,
     pub(super) records: Vec<Record>,
     pub(super) now: Timestamp,
@@ -103,6 +104,11 @@ impl Cycle<'_> {
         Ok(self.record_all(event)?)
     }
 
+    /// They stay only for as long as the colony's state names them.
+    pub fn store(&mut self, objects: Additions) {
+        self.transaction.objects.absorb(objects);
+    }
+
     pub fn record_all(&mut self, events: impl IntoIterator<Item = Event>) -> Result<()> {
         events.into_iter().try_for_each(|event| self.record(event))
     }
@@ -117,6 +123,13 @@ impl Cycle<'_> {
             }
             Event::Proposed(proposal) => {
                 self.transaction.set_ref(&proposal.workspace, Some(proposal.patch.head.1))
+            }
+            Event::Escalated { proposal, .. } => self.tests.want_preview(*proposal),
+            Event::Tested(TestEvent::Certified(at)) => {
+                self.transaction.set_ref(&RefName::parse(CERTIFIED)?, Some(at.commit))
+            }
+            Event::PolicyChanged { .. } | Event::Installed(_) | Event::Tested(TestEvent::Reset { .. }) => {
+                self.tests.resume()
             }
             Event::Approved { proposal, .. } => {
                 if let Some(open) = self.colony.proposal(*proposal) {

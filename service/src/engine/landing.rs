@@ -1,5 +1,7 @@
 //! Takes proposals through review, the lanes and the trunk writer.
 
+use std::sync::Arc;
+
 use colony::{Escalation, Event, Proposal, ProposalId, Reason, Stage, Verdict};
 use config::limits;
 use githost::{Error, Overlay, Result};
@@ -8,12 +10,10 @@ use hooks::lanes::{self, Context, Plan};
 use hooks::writer::{Landed, Writer};
 use hooks::{Stop, admit, review};
 
-use super::{Action, Cycle, Prepared, Stamp};
+use notes::TestRun;
 
-enum Decision {
-    Lands(Landed),
-    Otherwise(Event),
-}
+use super::testing::Clearance;
+use super::{Action, Cycle, Prepared, Stamp};
 
 impl Cycle<'_> {
     /// Sends a proposal that is in review to a lane, to a person, or back.
@@ -55,7 +55,11 @@ impl Cycle<'_> {
     }
 
     /// What a proposal would do to the tip. `None` if nothing.
-    fn inspect(&self, proposal: &Proposal, prepared: Option<Plan>) -> Result<Option<Inspection>, Stop> {
+    pub(super) fn inspect(
+        &self,
+        proposal: &Proposal,
+        prepared: Option<Plan>,
+    ) -> Result<Option<Inspection>, Stop> {
         let context = self.context();
         let plan = prepared
             .filter(|plan| plan.holds_at(context))
@@ -63,13 +67,10 @@ impl Cycle<'_> {
         (!plan.writes.is_empty()).then(|| inspect(context, proposal, plan)).transpose()
     }
 
-    /// Lands what the lanes hold, up to one cycle's worth.
+    /// Lands what the lanes hold, up to one cycle's worth, and what has passed the gate.
     pub(super) fn land(&mut self, stamp: Stamp<'_>) -> Result<()> {
-        let Some(trunk) =
-            self.colony.trunk.as_ref().filter(|_| !self.colony.is_paused && !self.lanes.is_empty())
-        else {
-            return Ok(());
-        };
+        let has_work = !self.colony.is_paused && (!self.lanes.is_empty() || self.is_gate_due());
+        let Some(trunk) = self.colony.trunk.as_ref().filter(|_| has_work) else { return Ok(()) };
         let mut writer =
             Writer::new(&self.transaction.objects, stamp.signer, stamp.committer, trunk.tip, stamp.now)?;
         let mut room = limits::CYCLE_PROPOSALS;
@@ -78,24 +79,18 @@ impl Cycle<'_> {
             room -= batch.len();
             let plans = lanes::prepare(self.context(), &batch);
             for (proposal, plan) in batch.iter().zip(plans) {
-                match self.decide(&mut writer, proposal, plan) {
-                    Ok(Decision::Lands(Landed { event, writes })) => {
-                        let reached = self.code.advance(&self.transaction.objects, writer.tree(), &writes)?;
-                        self.record(event)?;
-                        self.audit_landing(
-                            proposal,
-                            writes.into_iter().map(|write| write.path).chain(reached),
-                        )?;
-                    }
-                    Ok(Decision::Otherwise(event @ Event::Rebased { .. })) => {
+                match self.examine(proposal, plan) {
+                    Ok(Ok(inspection)) => self.land_inspected(&mut writer, proposal, inspection, None)?,
+                    Ok(Err(event @ Event::Rebased { .. })) => {
                         self.record(event)?;
                         self.requeue(proposal.id)?;
                     }
-                    Ok(Decision::Otherwise(event)) => self.record(event)?,
+                    Ok(Err(event)) => self.record(event)?,
                     Err(stop) => self.record(stopped(proposal, stop)?)?,
                 }
             }
         }
+        self.run_gate(&mut writer)?;
 
         let notes_ref = notes::notes_ref();
         let parent = self.transaction.target_of(notes_ref.as_str());
@@ -105,29 +100,51 @@ impl Cycle<'_> {
         Ok(())
     }
 
-    /// What becomes of an approved proposal at the writer's running tip.
-    fn decide(
+    /// What an approved proposal would do to the writer's running tip, or else what becomes of it.
+    fn examine(
         &mut self,
-        writer: &mut Writer<'_>,
         proposal: &Proposal,
         prepared: Option<Plan>,
-    ) -> Result<Decision, Stop> {
+    ) -> Result<Result<Inspection, Event>, Stop> {
         if let Some(patch) =
             admit::readmit(&mut self.transaction.objects, self.index, &proposal.agent, &proposal.patch)?
         {
-            return Ok(Decision::Otherwise(Event::Rebased { proposal: proposal.id, patch }));
+            return Ok(Err(Event::Rebased { proposal: proposal.id, patch }));
         }
-        let Some(inspection) = self.inspect(proposal, prepared)? else {
-            return Ok(Decision::Otherwise(proposal.end(Verdict::Closed)));
-        };
-        let Some(Stage::Approved(approval)) = self.colony.proposal(proposal.id).map(|open| &open.stage)
+        Ok(self.inspect(proposal, prepared)?.ok_or_else(|| proposal.end(Verdict::Closed)))
+    }
+
+    /// Lands it, unless it has yet to be confirmed by a person or by tests. `gated` is the run that has let it through the gate.
+    pub(super) fn land_inspected(
+        &mut self,
+        writer: &mut Writer<'_>,
+        proposal: &Arc<Proposal>,
+        inspection: Inspection,
+        gated: Option<TestRun>,
+    ) -> Result<()> {
+        let Some(Stage::Approved(approval)) =
+            self.colony.proposal(proposal.id).map(|open| open.stage.clone())
         else {
             unreachable!("a batch holds approved proposals, and deciding one changes no other");
         };
-        Ok(match review::confirm(&self.colony.policy, proposal, approval, inspection) {
-            Ok(approved) => Decision::Lands(writer.land(&mut self.transaction.objects, approved)?),
-            Err(escalation) => Decision::Otherwise(Event::Escalated { proposal: proposal.id, escalation }),
-        })
+        let policy = self.colony.policy.clone();
+        let mut approved = match review::confirm(&policy, proposal, &approval, inspection) {
+            Ok(approved) => approved,
+            Err(escalation) => return self.record(Event::Escalated { proposal: proposal.id, escalation }),
+        };
+        approved.tests = match gated {
+            Some(run) => Some(run),
+            None if self.stops_at_gate(proposal) => return Ok(()),
+            None => match self.clear(proposal, approved.inspection())? {
+                Clearance::Go(run) => run,
+                Clearance::Wait => return Ok(()),
+                Clearance::Back(reason) => return self.record(proposal.end(Verdict::Returned(reason))),
+            },
+        };
+        let Landed { event, writes } = writer.land(&mut self.transaction.objects, approved)?;
+        let reached = self.code.advance(&self.transaction.objects, writer.tree(), &writes)?;
+        self.record(event)?;
+        self.audit_landing(proposal, writes.into_iter().map(|write| write.path).chain(reached))
     }
 
     fn requeue(&mut self, id: ProposalId) -> Result<()> {

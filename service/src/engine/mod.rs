@@ -6,7 +6,9 @@
 mod cycle;
 mod landing;
 mod push;
+mod revert;
 mod rules;
+mod testing;
 mod upkeep;
 
 use std::sync::Arc;
@@ -19,6 +21,7 @@ use config::Committer;
 pub use cycle::Cycle;
 use githost::store::{Folder, ObjectCache, Repack, Repository, Stillness, Store, Transaction};
 use githost::{Error, ObjectId, Objects, Result};
+use hooks::certify::Job;
 use hooks::lanes::Lanes;
 use jiff::Timestamp;
 use notes::Signer;
@@ -34,6 +37,7 @@ pub struct Engine {
     index: Index,
     code: CodeMap,
     lanes: Lanes,
+    tests: testing::Tests,
     /// The size of the last snapshot's state.
     state_bytes: Arc<AtomicU64>,
 }
@@ -83,7 +87,15 @@ impl Engine {
             code.catch_up(store.repository(), tree)?;
             code.store()?;
         }
-        Ok(Self { lanes: Lanes::of(&colony), colony, store, index, code, state_bytes })
+        Ok(Self {
+            lanes: Lanes::of(&colony),
+            tests: testing::Tests::of(&colony),
+            colony,
+            store,
+            index,
+            code,
+            state_bytes,
+        })
     }
 
     pub fn colony(&self) -> &Colony {
@@ -103,6 +115,16 @@ impl Engine {
         !self.colony.is_paused && !self.lanes.is_empty()
     }
 
+    /// When a cycle will next have something to do, though it is given no work.
+    pub fn next_deadline(&self, now: Timestamp) -> Option<Timestamp> {
+        self.colony.next_deadline(now).into_iter().chain(self.tests.next_deadline(&self.colony, now)).min()
+    }
+
+    /// The test runs that the cycles so far have asked for. Each must be answered by [`Cycle::finish_job`].
+    pub fn take_jobs(&mut self) -> Vec<Job> {
+        std::mem::take(&mut self.tests.jobs)
+    }
+
     /// Runs `work`, lands what is ready, and makes it all durable with one sync. Only then is any of
     /// it shown to readers, and only then may `work`'s result be acted on.
     pub fn cycle<T>(
@@ -116,6 +138,7 @@ impl Engine {
             index: &mut self.index,
             code: &mut self.code,
             lanes: &mut self.lanes,
+            tests: &mut self.tests,
             transaction: Transaction::new(&repository),
             records: Vec::new(),
             now: stamp.now,
@@ -124,6 +147,7 @@ impl Engine {
         cycle.record_all(silent)?;
         let result = work(&mut cycle);
         cycle.land(stamp)?;
+        cycle.tend_tests()?;
 
         let Cycle { transaction, records, .. } = cycle;
         let before = self.store.sequence();
@@ -163,7 +187,12 @@ impl Engine {
     ) -> Result<impl FnOnce() -> Result<Option<Repack>> + Send + use<>> {
         // Pinned bases are on trunk. A merged base is on no ref.
         let patches = self.colony.undecided().map(|open| &open.proposal.patch);
-        let roots = repacks.then(|| patches.flat_map(|patch| [patch.head.1, patch.base_tree]).collect());
+        let roots = repacks.then(|| {
+            patches
+                .flat_map(|patch| [patch.head.1, patch.base_tree])
+                .chain(self.colony.module_blobs())
+                .collect()
+        });
         let (checkpoint, colony, index) =
             (self.store.start_checkpoint(roots)?, self.colony.durable(), self.index.clone());
         let state_bytes = self.state_bytes.clone();

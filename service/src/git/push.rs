@@ -49,9 +49,10 @@ pub async fn receive(Session { access, runner, intent }: &Session, push: Push) -
             _ => Ok(None),
         };
         let awaited = applied.iter().map(await_verdict).collect::<Result<Vec<_>, Problem>>()?;
-        Ok((applied, awaited, cycle.colony().is_paused))
+        let repair = cycle.colony().testing.red.as_ref().map(|red| red.repair);
+        Ok((applied, awaited, cycle.colony().is_paused, repair))
     });
-    let (mut applied, awaited, is_paused) = submitted.await?;
+    let (mut applied, awaited, is_paused, repair) = submitted.await?;
     let started = tokio::time::Instant::now();
     for (applied, awaited) in applied.iter_mut().zip(awaited) {
         if let (Ok(Applied::Proposed { outcome, .. }), Some(awaited)) = (applied, awaited) {
@@ -62,6 +63,12 @@ pub async fn receive(Session { access, runner, intent }: &Session, push: Push) -
         && applied.iter().any(|applied| matches!(applied, Ok(Applied::Proposed { is_repeat: true, .. })))
     {
         remarks = vec!["this commit was proposed before, so these push options were not used".into()];
+    }
+    let is_pending = |applied: &Result<_, _>| matches!(applied, Ok(Applied::Proposed { outcome, .. }) if outcome.verdict == colony::Verdict::Pending);
+    if let Some(repair) = repair.filter(|_| applied.iter().any(is_pending)) {
+        remarks.push(format!(
+            "trunk is red, and a change to what its failing tests load waits for the repair, {repair}"
+        ));
     }
     Ok(Answers { applied, is_paused, remarks })
 }

@@ -1,10 +1,9 @@
 //! What a push to each ref means.
 
-use colony::{Caller, Problem, Right};
+use colony::{CERTIFIED, Caller, Problem, Right};
 use githost::RefName;
 
 pub const WORKSPACES: &str = "refs/workspaces/";
-const CERTIFIED: &str = "refs/heads/certified";
 
 #[derive(Debug, PartialEq)]
 pub enum Route {

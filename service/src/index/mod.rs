@@ -7,7 +7,7 @@ mod shelf;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use colony::{Code, Dated, EditId, Event, Finished, IntentId, Outcome, ProposalId, Verdict};
+use colony::{Code, Dated, EditId, Event, Finished, IntentId, Outcome, ProposalId, Reason, Verdict};
 use database::Database;
 pub use database::Indexes;
 use githost::{ObjectId, Objects, RepoPath, Result, history};
@@ -36,7 +36,8 @@ enum Key<'a> {
     Intent(IntentId),
     /// To the files that change with this one.
     Companions(&'a RepoPath),
-    /// These three to a proposal's number.
+    /// These four to a proposal's number.
+    RevertOf(ProposalId),
     Head(Dated),
     Edit(EditId),
     Path(&'a RepoPath, u64),
@@ -51,6 +52,7 @@ impl Key<'_> {
             Self::Intent(IntentId::Declared(number)) => [b"i", &number.to_be_bytes()[..]].concat(),
             Self::Intent(IntentId::Of(_)) => b"j".into(),
             Self::Companions(path) => [b"k", path.as_bytes()].concat(),
+            Self::RevertOf(id) => [b"r", &id.0.to_be_bytes()[..]].concat(),
             Self::Head(Dated(time, id)) => [b"h", &time.to_be_bytes()[..], id.as_bytes()].concat(),
             Self::Edit(EditId(time, digest)) => {
                 [b"e", &time.to_be_bytes()[..], &digest.to_be_bytes()].concat()
@@ -102,6 +104,7 @@ impl Index {
                         .paths
                         .iter()
                         .for_each(|path| self.put(Key::Path(path, landing.position), &number));
+                    landing.reverts.into_iter().for_each(|undone| self.put(Key::RevertOf(undone), &number));
                     landing.edits.iter().for_each(|edit| self.put(Key::Edit(*edit), &number));
                 }
             }
@@ -130,6 +133,15 @@ impl Index {
     /// How a decided proposal ended.
     pub fn outcome(&self, id: ProposalId) -> Result<Option<Outcome>> {
         self.get(Key::Proposal(id))
+    }
+
+    /// The landing that has undone `id`, unless that has been undone in turn.
+    pub fn revert_of(&self, id: ProposalId) -> Result<Option<ProposalId>> {
+        let (mut first, mut last, mut is_undone) = (None, id, false);
+        while let Some(next) = self.get(Key::RevertOf(last))?.map(ProposalId) {
+            (first, last, is_undone) = (first.or(Some(next)), next, !is_undone);
+        }
+        Ok(first.filter(|_| is_undone))
     }
 
     pub fn finished(&self, id: IntentId) -> Result<Option<Finished>> {
@@ -183,7 +195,17 @@ impl History for Index {
     }
 
     fn settled(&self, head: Dated) -> Result<Option<Outcome>> {
-        self.outcome_under(Key::Head(head))
+        let Some(mut outcome) = self.outcome_under(Key::Head(head))? else { return Ok(None) };
+        if let Some(revert) = self.revert_of(outcome.proposal)? {
+            let reason = Reason::new(
+                Code::Reverted,
+                format!("{:.12} landed as {}, and {revert} has reverted that", head.1, outcome.proposal),
+            );
+            outcome.verdict = Verdict::Returned(
+                reason.with_detail("Start again from trunk, and put the mended change in a new commit."),
+            );
+        }
+        Ok(Some(outcome))
     }
 
     fn landings_on(&self, path: &RepoPath) -> Box<dyn Iterator<Item = Result<Outcome>> + '_> {

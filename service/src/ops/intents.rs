@@ -96,7 +96,7 @@ impl IntentView {
     fn of_live(colony: &Colony, live: &Live) -> Self {
         let view = Self { returns: live.returns, ..Self::new(&live.intent, colony.status_of(live)) };
         match &live.progress {
-            Progress::Open => view,
+            Progress::Open | Progress::Landed(_) => view,
             Progress::Held(agent) => Self { by: Some(agent.clone()), ..view },
             Progress::Proposed(id) => Self {
                 proposal_id: Some(*id),

@@ -6,12 +6,14 @@ mod credentials;
 mod intents;
 mod lineage;
 mod metrics;
+mod modules;
 mod policy;
 mod recipe;
 mod review;
 mod rules;
 mod server;
 mod status;
+mod tests;
 
 use std::sync::Arc;
 
@@ -22,12 +24,14 @@ pub use credentials::{CredentialKind, Credentials, NewKey, NewToken};
 use githost::wire::{Credential, offload};
 pub use intents::{Added, IntentPage, IntentQuery, IntentView, NewIntents, Withdrawal};
 pub use lineage::{PublishedKey, PublishedKeys};
+pub use modules::NewModule;
 pub use policy::PolicyView;
-pub use recipe::{RenameReport, RenameRequest, Renaming};
+pub use recipe::{ModuleRequest, RecipeReport, RenameRequest, Worked};
 pub use review::{Decision, ProposalView, ReviewItem};
 pub use rules::RuleView;
 pub use server::{About, Identity, NewColony};
 pub use status::{Activity, Standing, Status};
+pub use tests::{CheckResult, Health, Rerun, Revert, RunView, TestsView};
 
 use crate::Service;
 use crate::directory::{Grant, fingerprint};

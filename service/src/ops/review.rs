@@ -29,6 +29,8 @@ pub struct ReviewItem {
     pub head: ObjectId,
     pub writes: Vec<RepoPath>,
     pub reads: Vec<RepoPath>,
+    /// The last run of the tests on it.
+    pub tests: Option<std::sync::Arc<colony::Run>>,
 }
 
 /// A proposal with all that it would change.
@@ -48,8 +50,9 @@ pub struct Decision {
 }
 
 impl From<&Undecided> for ReviewItem {
-    fn from(Undecided { proposal, stage }: &Undecided) -> Self {
+    fn from(Undecided { proposal, stage, tested }: &Undecided) -> Self {
         Self {
+            tests: tested.clone(),
             proposal_id: proposal.id,
             reason: if let Stage::Waiting(escalation) = stage {
                 escalation.to_string()

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use colony::TestEvent;
 use colony::{
     AgentName, Caller, ColonyName, Event, IntentId, IntentStatus, Outcome, Problem, ProposalId, Reason,
     RegionView, Right, Stage, Stuck, Tally,
@@ -25,6 +26,7 @@ pub struct Status {
     pub preset: Preset,
     pub sentence: String,
     pub paused: bool,
+    pub tests: super::Health,
     /// Proposals that need a person.
     pub waiting: usize,
     /// Proposals on their way to the trunk writer.
@@ -91,6 +93,8 @@ impl Activity {
         let (event, by, intent_id) = match event {
             Event::Seeded { by, .. } => ("seeded", Some(by), None),
             Event::PolicyChanged { by, .. } => ("policy", Some(by), None),
+            Event::Tested(TestEvent::Red(red)) => ("red", None, Some(red.repair)),
+            Event::Tested(TestEvent::Certified(_)) => ("certified", None, None),
             Event::RuleAdded(rule) => ("rule", Some(&rule.approved_by), None),
             Event::RuleRetracted { by, .. } => ("rule", Some(by), None),
             Event::Paused { by } => ("paused", Some(by), None),
@@ -146,6 +150,7 @@ impl Access {
                 preset: colony.policy.preset,
                 sentence: colony.policy.sentence().to_owned(),
                 paused: colony.is_paused,
+                tests: super::Health::of(colony),
                 waiting,
                 pending: colony.undecided().count() - waiting,
                 tally: colony.tally,

@@ -1,8 +1,10 @@
 //! Runs one colony's engine on a thread of its own. All that queued during one sync shares the next.
 
 mod budget;
+mod testers;
 mod watchers;
 
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -13,8 +15,11 @@ use config::{AgentPolicy, Settings, limits};
 use githost::store::{Repository, Stillness};
 use githost::{ObjectId, Objects, RefName, Result};
 use hooks::History;
+use hooks::certify::Tried;
 use jiff::Timestamp;
 use parking_lot::{Mutex, RwLock};
+pub use testers::Sandbox;
+use testers::Testers;
 use tokio::sync::{broadcast, mpsc, oneshot};
 pub use watchers::{Awaited, Watchers};
 
@@ -28,8 +33,14 @@ use crate::ops::Activity;
 type Job = Box<dyn FnOnce(&mut Cycle<'_>, &mut Watchers) -> Reply + Send>;
 type Reply = Box<dyn FnOnce()>;
 
+enum Work {
+    Job(Job),
+    /// What a test run has found.
+    Tried(Box<Tried>),
+}
+
 enum Request {
-    Run(Job),
+    Run(Work),
     Chore(Chore),
     Stop,
 }
@@ -44,6 +55,7 @@ enum Chore {
 pub struct Runner {
     pub repository: Repository,
     pub index: Index,
+    pub testers: Arc<testers::Shared>,
     pub served: Mutex<ServedTips>,
     pub counts: Counts,
     budgets: Mutex<Budgets>,
@@ -69,7 +81,14 @@ pub struct Front {
 }
 
 impl Runner {
-    pub fn start(engine: Engine, settings: &Settings, keys: Arc<Keys>) -> std::io::Result<Self> {
+    /// `folder` is the colony's own in `sandbox`.
+    pub fn start(
+        engine: Engine,
+        settings: &Settings,
+        keys: Arc<Keys>,
+        sandbox: Arc<Sandbox>,
+        folder: PathBuf,
+    ) -> std::io::Result<Self> {
         let (requests, inbox) = mpsc::channel(limits::QUEUED_REQUESTS);
         let feed = broadcast::Sender::new(limits::WATCH_BACKLOG_CYCLES);
         let shared = Arc::new(Shared {
@@ -78,7 +97,11 @@ impl Runner {
             failure: OnceLock::new(),
         });
         let (repository, index) = (engine.repository().clone(), engine.index().clone());
+        let workers = Testers::new(sandbox, folder, repository.clone(), index.clone());
+        let testers = workers.shared();
         let mut state = Loop {
+            testers: workers,
+            outbox: requests.downgrade(),
             engine,
             inbox,
             watchers: Watchers::new(feed),
@@ -98,6 +121,7 @@ impl Runner {
         Ok(Self {
             repository,
             index,
+            testers,
             served: Mutex::default(),
             counts: Counts::default(),
             budgets: Mutex::default(),
@@ -117,7 +141,7 @@ impl Runner {
             let result = job(cycle, watchers);
             Box::new(|| drop(sender.send(result)))
         });
-        self.ask(Request::Run(job), receiver).await?
+        self.ask(Request::Run(Work::Job(job)), receiver).await?
     }
 
     /// Takes a checkpoint, so that the colony's files hold all that has been acknowledged.
@@ -212,8 +236,11 @@ impl Front {
 }
 
 struct Loop {
-    /// First, so that its threads have ended before anything else is dropped.
+    /// These two first, so that their threads have ended before anything else is dropped.
+    testers: Testers,
     upkeep: Upkeep,
+    /// To this loop itself.
+    outbox: mpsc::WeakSender<Request>,
     engine: Engine,
     inbox: mpsc::Receiver<Request>,
     watchers: Watchers,
@@ -227,6 +254,8 @@ struct Loop {
 
 impl Loop {
     fn run(&mut self) -> Result<()> {
+        // Tests may be due from before a restart.
+        self.cycle(Vec::new())?;
         while let Some((jobs, chores)) = self.next_work() {
             self.cycle(jobs)?;
             for chore in chores {
@@ -244,10 +273,9 @@ impl Loop {
     }
 
     /// What has queued, after sleeping until there is something to do. `None` once told to stop.
-    fn next_work(&mut self) -> Option<(Vec<Job>, Vec<Chore>)> {
+    fn next_work(&mut self) -> Option<(Vec<Work>, Vec<Chore>)> {
         let (mut requests, now) = (Vec::new(), now());
-        let deadline =
-            if self.engine.has_work() { Some(now) } else { self.engine.colony().next_deadline(now) };
+        let deadline = if self.engine.has_work() { Some(now) } else { self.engine.next_deadline(now) };
         let receive = self.inbox.recv_many(&mut requests, limits::CYCLE_PROPOSALS);
         let received = self.runtime.block_on(async {
             match deadline.map(|deadline| now.duration_until(deadline).try_into().unwrap_or_default()) {
@@ -270,12 +298,31 @@ impl Loop {
         Some((jobs, chores))
     }
 
-    fn cycle(&mut self, jobs: Vec<Job>) -> Result<()> {
+    fn cycle(&mut self, jobs: Vec<Work>) -> Result<()> {
         let signer = self.keys.signer();
         let stamp = Stamp { signer: &signer, committer: &self.settings.committer, now: now() };
-        let run_jobs =
-            |cycle: &mut Cycle<'_>| jobs.into_iter().map(|job| job(cycle, &mut self.watchers)).collect();
-        let (replies, records): (Vec<Reply>, _) = self.engine.cycle(stamp, run_jobs)?;
+        let run_jobs = |cycle: &mut Cycle<'_>| {
+            let mut replies = Vec::new();
+            for work in jobs {
+                match work {
+                    Work::Job(job) => replies.push(job(cycle, &mut self.watchers)),
+                    Work::Tried(tried) => cycle.finish_job(*tried)?,
+                }
+            }
+            Ok::<_, githost::Error>(replies)
+        };
+        let (replies, records) = self.engine.cycle(stamp, run_jobs)?;
+        let replies = replies?;
+        for job in self.engine.take_jobs() {
+            let outbox = self.outbox.clone();
+            self.testers.start(job, move |tried| match outbox.upgrade()?.try_reserve() {
+                Ok(place) => {
+                    place.send(Request::Run(Work::Tried(tried.into())));
+                    None
+                }
+                Err(_) => Some(tried),
+            });
+        }
         if !records.is_empty() {
             *self.shared.front.write() = Front::of(&self.engine);
         }

@@ -2,7 +2,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use colony::{AgentName, Colony, Event, Outcome, Problem, ProposalId, Record, Undecided, Verdict};
+use colony::{
+    AgentName, Colony, Event, Outcome, Problem, ProposalId, Record, Run, TestEvent, Undecided, Verdict,
+};
 use foldhash::HashMap;
 use tokio::sync::{broadcast, oneshot};
 
@@ -13,6 +15,7 @@ use crate::ops::Activity;
 /// Those who wait to hear what a cycle did. Nobody polls.
 pub struct Watchers {
     by_proposal: HashMap<ProposalId, Vec<oneshot::Sender<Outcome>>>,
+    previews: HashMap<ProposalId, Vec<oneshot::Sender<Arc<Run>>>>,
     by_agent: HashMap<AgentName, Vec<oneshot::Sender<()>>>,
     /// Idle agents, longest waiting first.
     takers: VecDeque<oneshot::Sender<()>>,
@@ -54,6 +57,7 @@ impl Watchers {
     pub(super) fn new(feed: broadcast::Sender<Arc<[Activity]>>) -> Self {
         Self {
             by_proposal: HashMap::default(),
+            previews: HashMap::default(),
             by_agent: HashMap::default(),
             takers: VecDeque::new(),
             choosers: Vec::new(),
@@ -64,6 +68,12 @@ impl Watchers {
     /// Hears when a proposal is decided, or starts to wait for a person.
     fn watch(&mut self, id: ProposalId) -> oneshot::Receiver<Outcome> {
         enlist(self.by_proposal.entry(id).or_default())
+    }
+
+    /// Hears when the tests have next been run on a proposal that waits for a person.
+    pub fn watch_preview(&mut self, id: ProposalId) -> oneshot::Receiver<Arc<Run>> {
+        self.previews.retain(|_, senders| senders.iter().any(|sender| !sender.is_closed()));
+        enlist(self.previews.entry(id).or_default())
     }
 
     /// Hears when `agent` may have news.
@@ -89,6 +99,11 @@ impl Watchers {
     pub(super) fn tell(&mut self, colony: &Colony, records: &[Record]) {
         let mut activities = Vec::new();
         for Record { at, event } in records {
+            if let Event::Tested(TestEvent::Ran(run)) = event {
+                run.proposals
+                    .iter()
+                    .for_each(|(id, _)| wake(self.previews.remove(id).unwrap_or_default(), run));
+            }
             let outcome = match event {
                 Event::Decided { outcome, .. } => Some(outcome.clone()),
                 Event::Escalated { proposal, .. } => {

@@ -29,6 +29,7 @@ pub fn card(view: &IntentView) -> String {
             format!("the agent {name} ({}), at depth {depth}", model.as_deref().unwrap_or("model unknown"))
         }
         Origin::Rule { rule, .. } => format!("the rule {rule}"),
+        Origin::Repair => "the tests".into(),
         Origin::Megafile => "the megafile alarm".into(),
     };
     let by = view.by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();

@@ -13,7 +13,8 @@ const TRANSPARENT: [&str; 7] =
     ["overload", "cache", "lru_cache", "contextmanager", "asynccontextmanager", "wraps", "deprecated"];
 
 pub fn of<'t>(text: &'t str, syntax: &Syntax<'t>) -> Outline {
-    let mut walk = Walk { builder: Builder::new(text, syntax.comments.clone()), depth: 0 };
+    let mut walk =
+        Walk { builder: Builder::new(text, syntax.comments.clone()), depth: 0, expects_misfit: false };
     if ["globals()", "locals()", "sys.modules[", "exec(", "\ndef __getattr__"]
         .iter()
         .any(|sign| text.contains(sign))
@@ -31,6 +32,8 @@ struct Walk<'t> {
     builder: Builder<'t>,
     /// How many functions, classes and comprehensions are around the node.
     depth: usize,
+    /// Whether a `TypeError` is looked for there.
+    expects_misfit: bool,
 }
 
 impl<'t> Walk<'t> {
@@ -43,9 +46,8 @@ impl<'t> Walk<'t> {
             "identifier" | "attribute" => self.path(node, None),
             "call" => {
                 let arguments = node.field("arguments");
-                node.field("function")
-                    .into_iter()
-                    .for_each(|function| self.path(function, arguments.and_then(call)));
+                let call = arguments.filter(|_| !self.expects_misfit).and_then(call);
+                node.fields("function").for_each(|function| self.path(function, call.clone()));
                 arguments.into_iter().for_each(|arguments| self.node(arguments));
             }
             "keyword_argument" => node.fields("value").for_each(|value| self.node(value)),
@@ -91,19 +93,24 @@ impl<'t> Walk<'t> {
             }
             "try_statement" | "with_statement" => {
                 let header = |part: Node<'_, 't>| part.text().lines().next().unwrap_or_default();
-                let mut headers = node
+                let headers = node
                     .parts()
                     .filter(|part| matches!(part.kind(), "except_clause" | "with_clause"))
                     .map(header);
-                let signs =
-                    ["Import", "ModuleNotFound", "NameError", "AttributeError", "TypeError", "except:"];
-                let (outer, expects) =
-                    (self.builder.is_attempt, headers.any(|it| signs.iter().any(|sign| it.contains(sign))));
+                let expects = |signs: &[&str]| {
+                    headers.clone().any(|header| signs.iter().any(|sign| header.contains(sign)))
+                };
+                let expects_absence =
+                    expects(&["Import", "ModuleNotFound", "NameError", "AttributeError", "except:"]);
+                let (outer, expects_misfit) =
+                    ((self.builder.is_attempt, self.expects_misfit), expects(&["TypeError"]));
                 for part in node.parts() {
-                    self.builder.is_attempt = outer || (expects && part.place() == "body");
+                    let is_body = part.place() == "body";
+                    self.builder.is_attempt = outer.0 || (is_body && expects_absence);
+                    self.expects_misfit = outer.1 || (is_body && expects_misfit);
                     self.node(part);
                 }
-                self.builder.is_attempt = outer;
+                (self.builder.is_attempt, self.expects_misfit) = outer;
             }
             _ => self.parts(node),
         }

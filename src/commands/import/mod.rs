@@ -1,7 +1,9 @@
+mod suggest;
+
 use std::ffi::OsStr;
 use std::path::Path;
 
-use colony::Problem;
+use colony::{CERTIFIED, Problem};
 use service::ops::{NewColony, Status};
 
 use super::new;
@@ -9,9 +11,6 @@ use crate::cannot;
 use crate::client::Client;
 use crate::git::Git;
 use crate::output::{Output, counted};
-
-/// The branch that only the host moves.
-const CERTIFIED: &str = "refs/heads/certified";
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -67,9 +66,10 @@ pub async fn run(
         let branches =
             if branches == 2 { "1 other branch".into() } else { format!("{} other branches", branches - 1) };
         format!(
-            "Imported {colony}: {commits} on {}, {branches} and {tags}.\n{}",
+            "Imported {colony}: {commits} on {}, {branches} and {tags}.\n{}\n{}",
             status.trunk,
-            new::introduction(&client, status)
+            new::introduction(&client, status).trim_end(),
+            suggest::suggestion(&git, &colony).unwrap_or_default()
         )
     })
 }
