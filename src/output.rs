@@ -39,11 +39,6 @@ impl Output {
     }
 }
 
-/// `count` and `noun`, in the plural where it must be.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// How JSON spells a status or a kind.
 pub fn word(value: &impl Serialize) -> String {
     serde_json::json!(value).as_str().unwrap_or_default().to_owned()

@@ -39,3 +39,8 @@ pub fn listed<T: std::fmt::Display>(items: impl IntoIterator<Item = T>) -> Strin
         more => format!("{} and {more} more", shown.join(", ")),
     }
 }
+
+/// `count` and `noun`, in the plural where it must be.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

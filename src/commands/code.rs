@@ -1,9 +1,10 @@
 use colony::Problem;
+use colony::text::counted;
 use service::ops::CodeReport;
 
 use super::Named;
 use crate::client::Client;
-use crate::output::{Output, counted};
+use crate::output::Output;
 
 pub async fn run(colony: Named, output: Output) -> Result<(), Problem> {
     output.show(&Client::connect()?.get(&colony.path("/code")).await?, |report: &CodeReport| {

@@ -1,10 +1,11 @@
+use colony::text::counted;
 use colony::{ColonyName, Problem};
 use serde_json::json;
 use service::ops::Packed;
 
 use super::Named;
 use crate::client::Client;
-use crate::output::{Output, counted};
+use crate::output::Output;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

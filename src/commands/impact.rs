@@ -1,11 +1,12 @@
 use colony::Problem;
+use colony::text::counted;
 use githost::RepoPath;
 use serde_json::json;
 use service::tools::Reached;
 
 use super::Named;
 use crate::client::Client;
-use crate::output::{Output, counted, fields};
+use crate::output::{Output, fields};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use colony::Problem;
+use colony::text::counted;
 use serde_json::json;
 use service::ops::{Credentials, NewKey, PublishedKeys};
 
@@ -8,7 +9,7 @@ use super::Named;
 use super::token::{Grant, Holder, table};
 use crate::cannot;
 use crate::client::Client;
-use crate::output::{Output, counted};
+use crate::output::Output;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

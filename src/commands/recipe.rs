@@ -1,9 +1,10 @@
+use colony::text::counted;
 use colony::{Problem, text};
 use service::ops::{ModuleRequest, RecipeReport, RenameRequest};
 
 use super::Named;
 use crate::client::Client;
-use crate::output::{Output, counted};
+use crate::output::Output;
 
 #[derive(clap::Args)]
 pub struct Arguments {

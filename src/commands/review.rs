@@ -1,10 +1,11 @@
+use colony::text::counted;
 use colony::{Judgement, Problem, ProposalId, text};
 use service::ops::{Decision, ProposalView, ReviewItem, Standing};
 
 use super::Named;
 use super::status::verdict_line;
 use crate::client::Client;
-use crate::output::{Output, counted};
+use crate::output::Output;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("action").args(["show", "retest", "approve", "send_back", "reject"]))]

@@ -1,9 +1,10 @@
+use colony::text::counted;
 use colony::{Problem, RuleDraft, RuleId};
 use service::ops::RuleView;
 
 use super::Named;
 use crate::client::Client;
-use crate::output::{Output, counted, fields};
+use crate::output::{Output, fields};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -4,11 +4,12 @@
 use std::collections::HashSet;
 
 use colony::Problem;
+use colony::text::counted;
 use serde::Serialize;
 
 use crate::cannot;
 use crate::git::Git;
-use crate::output::{Output, counted};
+use crate::output::Output;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -1,11 +1,12 @@
 use std::sync::Arc;
 
+use colony::text::counted;
 use colony::{Problem, Run, RunId, text};
 use service::ops::{Health, Rerun, RunView, TestsView};
 
 use super::Named;
 use crate::client::Client;
-use crate::output::{Output, counted, fields, word};
+use crate::output::{Output, fields, word};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("action").args(["log", "rerun", "accept"]))]

@@ -1,5 +1,6 @@
 use std::path::{Path, PathBuf};
 
+use colony::text::counted;
 use colony::{ColonyName, Problem};
 use githost::ObjectId;
 use notes::{Signers, Verification};
@@ -7,7 +8,7 @@ use notes::{Signers, Verification};
 use crate::cannot;
 use crate::client::Client;
 use crate::git::{Git, RepositoryObjects};
-use crate::output::{Output, counted};
+use crate::output::Output;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -4,6 +4,7 @@ pub mod mcp;
 pub mod projects;
 pub mod scenario;
 pub mod server;
+pub mod suite;
 
 /// `count` numbered lines.
 pub fn lines(count: usize) -> String {

@@ -4,7 +4,10 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use colony::{Caller, Judgement, Outcome, Problem, ProposalId, Recipe, Role, RuleDraft, RuleId, Verdict};
+use colony::{
+    Caller, Judgement, Outcome, Problem, ProposalId, Recipe, Role, RuleDraft, RuleId, RunKind, Testing,
+    Verdict,
+};
 use config::{Committer, Limits, PolicyChange, Preset};
 use githost::incoming::{Receiver, Strictness};
 use githost::object::{Ident, write_commit};
@@ -14,6 +17,7 @@ use githost::{
     Additions, Entry, IdMap, Kind, Mode, Object, ObjectId, Objects, Overlay, RefName, RepoPath, tree,
 };
 use hooks::admit::{Options, admit};
+use hooks::certify::Sources;
 use hooks::inspect::rules::audit;
 use notes::{Note, Signer, Signers};
 use service::engine::{Action, Applied, Cycle, Engine, Prepared, Stamp};
@@ -21,6 +25,7 @@ use service::ops::Worked;
 use service::{Index, Indexes};
 
 use super::disk::SimulatedDisk;
+use super::suite::Suite;
 
 /// A real sled database, in a folder that goes with it.
 pub struct IndexShelf {
@@ -46,6 +51,7 @@ impl IndexShelf {
 
 pub struct Scenario {
     pub engine: RefCell<Engine>,
+    pub suite: Suite,
     signer: Signer,
     /// Seconds since 1970. Each commit takes one.
     clock: Cell<i64>,
@@ -90,6 +96,7 @@ impl Scenario {
         )?;
         Ok(Self {
             engine: engine.into(),
+            suite: Suite::default(),
             signer: Signer::new(&[7; 32]),
             clock: Cell::new(1_800_000_000 + era * 10_000),
             _shelf: None,
@@ -212,6 +219,45 @@ impl Scenario {
         self.outcome(outcome.proposal)
     }
 
+    /// Runs tests until no more are asked for, and says of which kinds they were.
+    pub fn run_tests(&self) -> Vec<RunKind> {
+        let mut kinds = Vec::new();
+        loop {
+            self.cycle(|_| Ok(())).unwrap();
+            let jobs = self.engine.borrow_mut().take_jobs();
+            let index = self.engine.borrow().index().clone();
+            if jobs.is_empty() && !self.engine.borrow().has_work() {
+                return kinds;
+            }
+            for job in jobs {
+                let sources = Sources {
+                    objects: &self.repository(),
+                    history: &index,
+                    code: &index.code_map().unwrap(),
+                };
+                let tried = job.perform(
+                    &self.suite,
+                    sources,
+                    jiff::Timestamp::from_second(self.clock.get()).unwrap(),
+                );
+                self.cycle(|cycle| Ok(cycle.finish_job(tried)?)).unwrap();
+                kinds.push(job.kind);
+            }
+        }
+    }
+
+    pub fn wait(&self, time: std::time::Duration) {
+        self.clock.set(self.clock.get() + time.as_secs() as i64);
+    }
+
+    pub fn testing(&self) -> Testing {
+        self.engine.borrow().colony().testing.clone()
+    }
+
+    pub fn certified(&self) -> Option<ObjectId> {
+        self.repository().target_of(&RefName::branch("certified").unwrap())
+    }
+
     pub fn repository(&self) -> Repository {
         self.engine.borrow().repository().clone()
     }
@@ -261,13 +307,16 @@ impl Agent<'_> {
         self.commits(&[(from, File::Deleted), (to, File::Text(text))])
     }
 
-    pub fn reads(mut self, path: &str) -> Self {
-        self.options.push(format!("read={path}"));
-        self
+    pub fn reads(self, path: &str) -> Self {
+        self.with_option(&format!("read={path}"))
     }
 
-    pub fn appeals(mut self) -> Self {
-        self.options.push("appeal".into());
+    pub fn appeals(self) -> Self {
+        self.with_option("appeal")
+    }
+
+    pub fn with_option(mut self, option: &str) -> Self {
+        self.options.push(option.into());
         self
     }
 

@@ -13,8 +13,9 @@ use sandbox::jail::{Command, Files};
 use sandbox::{Checkout, Ending, Finished};
 use sha2::{Digest, Sha256};
 
+use super::session::describe;
 use super::workshop::Workshop;
-use super::{Obstacle, Request, describe};
+use super::{Obstacle, Request};
 
 /// A folder with the `tree` and the `home` that a setup has left. It stays for as long as it is held.
 pub type Layer = Arc<PathBuf>;

@@ -1,6 +1,6 @@
 //! What a push does to a colony, once its refs have been routed and its heads admitted.
 
-use colony::{Caller, Event, Outcome, Problem, Verdict};
+use colony::{Caller, Code, Event, Outcome, Problem, Verdict};
 use githost::wire::RefUpdate;
 use githost::{Additions, ObjectId, RefName};
 use hooks::History;
@@ -149,10 +149,13 @@ impl Cycle<'_> {
         let (outcome, workspace) = match self.colony.proposal_of(head.1) {
             Some(open) => (open.outcome(), open.proposal.workspace.clone()),
             None => match self.index.settled(head)? {
-                Some(outcome) if !(has_reads && matches!(outcome.verdict, Verdict::Returned(_))) => {
-                    (outcome, pushed_to.clone())
+                Some(Outcome { verdict: Verdict::Returned(reason), .. })
+                    if has_reads || reason.code == Code::Reverted =>
+                {
+                    return Ok(None);
                 }
-                _ => return Ok(None),
+                Some(outcome) => (outcome, pushed_to.clone()),
+                None => return Ok(None),
             },
         };
         // Going back to an earlier commit abandons whatever was pushed to that ref since.

@@ -45,14 +45,14 @@ pub async fn run(
     scratch: &Path,
     shape: Shape,
     agents: usize,
-    &super::Load { seconds, fetchers, .. }: &super::Load,
+    &super::Load { seconds, fetchers, ref tests, .. }: &super::Load,
     output: Output,
 ) -> Result<(), Problem> {
     let fast_import = fast_import_rate(scratch)?;
     let (server, client) = Server::start_private(&scratch.join("data")).await?;
     output.say(&format!("Running {agents} agents for {seconds} s."));
-    let measured =
-        measure(&Bench { client, colony: "bench".parse()?, shape, fetchers }, agents, seconds).await;
+    let bench = Bench { client, colony: "bench".parse()?, shape, fetchers, tests: tests.clone() };
+    let measured = measure(&bench, agents, seconds).await;
     server.stop().await?;
 
     let (mut waits, elapsed) = measured?;
@@ -107,6 +107,7 @@ struct Bench {
     colony: ColonyName,
     shape: Shape,
     fetchers: u16,
+    tests: String,
 }
 
 impl Bench {
@@ -120,7 +121,11 @@ impl Bench {
         };
         self.client.post::<Status>("colonies", &new).await?;
         let lifted = PolicyChange {
-            set: [("agents.calls_per_second".into(), "0".into())].into(),
+            set: [
+                ("agents.calls_per_second".into(), "0".into()),
+                ("tests.command".into(), json!(self.tests).to_string()),
+            ]
+            .into(),
             ..PolicyChange::default()
         };
         self.client.post::<PolicyView>(&self.path("decide/policy"), &lifted).await?;

@@ -3,6 +3,7 @@ mod suggest;
 use std::ffi::OsStr;
 use std::path::Path;
 
+use colony::text::counted;
 use colony::{CERTIFIED, Problem};
 use service::ops::{NewColony, Status};
 
@@ -10,7 +11,7 @@ use super::new;
 use crate::cannot;
 use crate::client::Client;
 use crate::git::Git;
-use crate::output::{Output, counted};
+use crate::output::Output;
 
 #[derive(clap::Args)]
 #[group(skip)]

@@ -1,5 +1,6 @@
 use std::path::{Path, PathBuf};
 
+use colony::text::counted;
 use colony::{Draft, IntentId, Problem};
 use service::ops::{Added, NewIntents};
 
@@ -7,7 +8,7 @@ use super::Fields;
 use crate::cannot;
 use crate::client::Client;
 use crate::commands::Named;
-use crate::output::{Output, counted};
+use crate::output::Output;
 
 #[derive(clap::Args)]
 pub struct Arguments {

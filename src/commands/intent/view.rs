@@ -1,3 +1,4 @@
+use colony::text::counted;
 use colony::{Intent, Origin, text};
 use service::ops::IntentView;
 
@@ -47,10 +48,7 @@ pub fn card(view: &IntentView) -> String {
             ),
         ),
         ("withdrawn", joined(&view.withdrawn_because, "")),
-        (
-            "came back",
-            joined((view.returns > 0).then(|| crate::output::counted(view.returns as usize, "time")), ""),
-        ),
+        ("came back", joined((view.returns > 0).then(|| counted(view.returns as usize, "time")), "")),
         ("why", why.clone()),
         ("footprint", joined(footprint, "\n")),
         ("acceptance", joined(acceptance, "\n")),

@@ -5,6 +5,8 @@ import os
 import re
 import subprocess
 import tempfile
+import time
+import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -30,6 +32,7 @@ class Colony:
     environment: dict[str, str]
     clone: Path
     remote: str = ""
+    url: str = ""
 
     def ft(self, command: str, *arguments: str) -> Any:
         line = [str(self.binary), *command.split(), "trial", *arguments, "--json"]
@@ -43,6 +46,24 @@ class Colony:
         assert verdict, said
         return verdict[1], verdict[2].strip()
 
+    def configure(self, *settings: str) -> None:
+        self.ft("policy", *(f"--set={setting}" for setting in settings))
+
+    def token(self, name: str) -> str:
+        return str(self.ft("token create", "--name", name, "--role", "agent")["token"])
+
+    def call(self, token: str, tool: str, **arguments: object) -> Any:
+        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        request = urllib.request.Request(f"{self.url}/api/colonies/trial/{tool}", json.dumps(arguments).encode(), headers)
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
+            return json.load(answer)
+
+    def tested(self) -> Any:
+        """What `ft tests` says once nothing is running."""
+        while (view := self.ft("tests"))["running"]:
+            time.sleep(0.05)
+        return view
+
     def tip(self) -> str:
         git(self.clone, "fetch", "--quiet", "--no-tags", self.remote, "main")
         return git(self.clone, "rev-parse", "FETCH_HEAD")
@@ -53,9 +74,9 @@ class Colony:
     def force(self, tree: str) -> None:
         """Makes `tree` trunk's, whatever the code checks would say."""
         if git(self.clone, "rev-parse", f"{(tip := self.tip())}^{{tree}}") != git(self.clone, "rev-parse", tree):
-            self.ft("policy", "--set", "code.guards=false", "--set", "code.syntax=false")
+            self.configure("code.guards=false", "code.syntax=false")
             assert self.push(self.commit(tree, tip))[0] == "landed"
-            self.ft("policy", "--set", "code.guards=true", "--set", "code.syntax=true")
+            self.configure("code.guards=true", "code.syntax=true")
 
 
 @contextmanager
@@ -74,17 +95,10 @@ def colony(binary: Path, repository: Path, start: str, preset: str) -> Iterator[
             try:
                 assert server.stdout
                 address = server.stdout.readline().split()[1].removeprefix("http://")
-                trial = Colony(binary.resolve(), environment, work / "agent.git")
+                trial = Colony(binary.resolve(), environment, work / "agent.git", url=f"http://{address}")
                 trial.ft("import", f"{folder}/past.git", "--preset", preset)
-                trial.ft(
-                    "policy",
-                    "--set",
-                    "agents.calls_per_second=0",
-                    "--set",
-                    f"review.enabled={str(preset != 'local').lower()}",
-                )
-                token = trial.ft("token create", "--name", "agent", "--role", "agent")["token"]
-                trial.remote = f"http://agent:{token}@{address}/git/trial.git"
+                trial.configure("agents.calls_per_second=0", f"review.enabled={str(preset != 'local').lower()}")
+                trial.remote = f"http://agent:{trial.token('agent')}@{address}/git/trial.git"
                 yield trial
             finally:
                 server.terminate()
