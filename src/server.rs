@@ -46,6 +46,7 @@ impl Server {
 
         let local_url = format!("http://{}", reachable(http));
         service.set_address(local_url.clone());
+        service.resume();
         let routes = web::routes(service.clone())
             .merge(mcp::routes(service.clone()))
             .merge(wire::http::routes(service.clone()));

@@ -140,7 +140,7 @@ pub(crate) fn words(text: &str) -> String {
 }
 
 /// Whether a compiler, a bundler or a linter acts on this comment.
-fn is_directive(comment: &str) -> bool {
+pub(crate) fn is_directive(comment: &str) -> bool {
     const OPENINGS: [&str; 17] = [
         "go:",
         "+build",

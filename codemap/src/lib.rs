@@ -17,6 +17,7 @@ mod outline;
 mod rename;
 mod respelling;
 mod ripple;
+mod sameness;
 mod trace;
 mod view;
 
@@ -31,6 +32,7 @@ pub use lists::ListMerge;
 pub use map::{CodeMap, Shelf, Totals, Writes, files_of};
 pub use outline::{Flaw, Outline};
 pub use rename::{Occurrences, Rename, Renamed};
+pub use sameness::has_same_code;
 pub use view::View;
 
 /// Stored, so it must never change. A collision costs only a needless look.

@@ -26,6 +26,8 @@ impl Colony {
             Event::PolicyChanged { policy, .. } => {
                 if !policy.tests.runs_the_same_as(&self.policy.tests) {
                     self.testing.start_afresh();
+                } else if self.testing.red.is_some() && policy.tests.bounds() != self.policy.tests.bounds() {
+                    self.testing.tested = None;
                 }
                 self.policy = policy.clone();
                 self.field.wake_all();
@@ -37,10 +39,16 @@ impl Colony {
                 if let TestEvent::Ran(run) = event
                     && run.kind == RunKind::Review
                 {
-                    run.proposals.iter().for_each(|(id, _)| self.proposals.set_tested(*id, run));
+                    for (id, _) in &run.proposals {
+                        self.proposals
+                            .get_mut(*id)
+                            .into_iter()
+                            .for_each(|open| open.tested = Some(run.clone()));
+                    }
                 }
                 self.testing.apply(&self.policy.tests, event);
             }
+            Event::Reviewed(event) => self.reviewed(event, now),
             Event::Installed(module) => {
                 if module.name == self.policy.tests.module {
                     self.testing.start_afresh();
@@ -87,15 +95,13 @@ impl Colony {
             Event::Proposed(proposal) => self.proposed(proposal, now),
             Event::Rebased { proposal, patch } => self.proposals.rebase(*proposal, patch),
             Event::Escalated { proposal, escalation } => {
-                self.proposals.set_stage(*proposal, Stage::Waiting(escalation.clone()));
+                self.escalated(*proposal, escalation, now);
                 // A person may take hours, and meanwhile others can work on these files.
                 if let Some(proposal) = self.proposal(*proposal).map(|open| open.proposal.clone()) {
                     self.give_verdict(&proposal, now);
                 }
             }
-            Event::Approved { proposal, approval } => {
-                self.proposals.set_stage(*proposal, Stage::Approved(approval.clone()))
-            }
+            Event::Approved { proposal, approval } => self.approved(*proposal, approval),
             Event::Decided { outcome, landing, .. } => return self.decided(outcome, landing.as_ref(), now),
         }
         Vec::new()
@@ -212,11 +218,7 @@ impl Colony {
     }
 
     fn proposed(&mut self, proposal: &Arc<Proposal>, now: Timestamp) {
-        self.proposals.insert(crate::Undecided {
-            proposal: proposal.clone(),
-            stage: Stage::InReview,
-            tested: None,
-        });
+        self.proposals.insert(crate::Undecided::new(proposal.clone(), Stage::InReview));
         self.set_progress(proposal.intent.id, Progress::Proposed(proposal.id));
         if proposal.call.is_some() || self.members.contains_key(&proposal.agent) {
             let member = self.member_mut(&proposal.agent, now);
@@ -238,9 +240,8 @@ impl Colony {
     }
 
     fn decided(&mut self, outcome: &Arc<Outcome>, landing: Option<&Landing>, now: Timestamp) -> Vec<Event> {
-        let Some(proposal) = self.proposals.remove(outcome.proposal).map(|open| open.proposal) else {
-            return Vec::new();
-        };
+        let Some(open) = self.proposals.remove(outcome.proposal) else { return Vec::new() };
+        let (sampled, proposal) = (self.learn_from(&open, outcome, landing, now), open.proposal);
         self.tally.count(&outcome.verdict);
         let code = outcome.verdict.reason().map(|reason| reason.code);
         let (agent, intent) = (&proposal.agent, proposal.intent.id);
@@ -262,7 +263,9 @@ impl Colony {
 
         let region = proposal.region(&self.policy);
         let paths = proposal.patch.writes.iter().map(|write| &write.path);
-        let mut events = Vec::from_iter(self.settle_intent(&proposal, &outcome.verdict, landing, now));
+        let mut events = Vec::from_iter(
+            self.settle_intent(&proposal, &outcome.verdict, landing, now).into_iter().chain(sampled),
+        );
         match (landing, &outcome.verdict, code) {
             (Some(landing), ..) => {
                 self.landed(outcome, landing, region, now);

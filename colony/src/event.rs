@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     AgentName, Approval, Dated, EditId, Escalation, Finished, Growth, Intent, IntentId, Lease, Module,
-    Outcome, Parting, Patch, Proposal, ProposalId, Report, Rule, RuleId, Seen, TestEvent, TrunkPoint,
+    Outcome, Parting, Patch, Proposal, ProposalId, Report, ReviewEvent, Rule, RuleId, Seen, TestEvent,
+    TrunkPoint,
 };
 
 /// An event and when it happened: one line of the journal and of the permanent log.
@@ -42,6 +43,7 @@ pub enum Event {
         by: AgentName,
     },
     Tested(TestEvent),
+    Reviewed(ReviewEvent),
     Installed(Arc<Module>),
     Uninstalled {
         name: String,
@@ -101,7 +103,7 @@ pub enum Event {
     },
     Escalated {
         proposal: ProposalId,
-        escalation: Escalation,
+        escalation: Arc<Escalation>,
     },
     Approved {
         proposal: ProposalId,
@@ -123,6 +125,8 @@ pub struct Landing {
     pub position: u64,
     /// The files that changed on trunk.
     pub paths: Vec<RepoPath>,
+    /// What each of them was before.
+    pub replaced: Vec<Option<ObjectId>>,
     pub edits: Vec<EditId>,
     /// The large source files among them that grew.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

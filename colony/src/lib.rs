@@ -16,6 +16,7 @@ mod problem;
 mod proposal;
 mod proposals;
 mod recipe;
+mod review;
 mod rules;
 mod state;
 mod stuck;
@@ -36,9 +37,14 @@ pub use members::{Lease, Member, News, Parting, Seen};
 pub use modules::{Module, ModuleKind};
 pub use names::{AgentName, ColonyName, IntentId, ProposalId, RuleId, RunId};
 pub use problem::{ErrorBody, Problem, ProblemKind};
-pub use proposal::{Approval, Dated, EditId, Escalation, Patch, Proposal, Purpose, Stage, Submission};
-pub use proposals::{Judgement, Undecided};
+pub use proposal::{Dated, EditId, Patch, Proposal, Purpose, Stage, Submission};
+pub use proposals::Undecided;
 pub use recipe::{Action, LandedRecipe, Recipe};
+pub use review::{
+    Approval, Bills, Canary, Charge, Comment, Concern, ConcernKind, Confirmation, Detector, Escalation,
+    Expense, Judgement, Layer, Oversight, Probation, Proof, ReviewEvent, Revocation, Sample, Score, Shot,
+    Trust, is_drawn,
+};
 pub use rules::{Audit, Demand, Rule, RuleDraft};
 pub use state::{Colony, Tally};
 pub use stuck::{Stuck, StuckKind};

@@ -1,4 +1,3 @@
-use std::fmt;
 use std::sync::Arc;
 
 use config::Policy;
@@ -8,7 +7,7 @@ use jiff::Timestamp;
 use notes::Read;
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentName, IntentId, ProposalId, Recipe, RuleId, TrunkPoint, text};
+use crate::{AgentName, Approval, Escalation, IntentId, ProposalId, Recipe, TrunkPoint};
 
 /// A change that an agent wants on trunk.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -34,6 +33,9 @@ pub struct Proposal {
     /// What made the patch, and makes it again of whatever trunk has when it lands.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recipe: Option<Arc<Recipe>>,
+    /// A recipe that its agent says makes it, or most of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reproduces: Option<String>,
     /// The landing that it undoes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reverts: Option<ProposalId>,
@@ -64,6 +66,7 @@ pub struct Submission {
     pub call: Option<u64>,
     pub is_appeal: bool,
     pub recipe: Option<Arc<Recipe>>,
+    pub reproduces: Option<String>,
     pub reverts: Option<ProposalId>,
     pub patch: Patch,
 }
@@ -120,57 +123,7 @@ pub struct EditId(pub u64, pub u64);
 #[serde(rename_all = "camelCase")]
 pub enum Stage {
     InReview,
-    Waiting(Escalation),
+    Waiting(Arc<Escalation>),
     /// In a lane, on its way to the trunk writer.
     Approved(Approval),
-}
-
-/// Why a change waits for a person.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Escalation {
-    Protected(Vec<RepoPath>),
-    /// The policy lands nothing without a second confirmation.
-    Unconfirmed,
-    /// A check could not be carried out, which never counts as passing it.
-    Unchecked(String),
-    /// Its agent holds that these objections are wrong, or the check that made one could not finish.
-    Appealed(Vec<String>),
-    /// It fails the gate in this way, and is of a kind that a person may let through.
-    Gate(String),
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Approval {
-    /// The policy asks for nobody.
-    Policy,
-    /// It does only what this rule asks.
-    Proof(RuleId),
-    Person {
-        name: AgentName,
-        why: String,
-        /// The protected paths that the person was told about. The approval covers no others.
-        cleared: Vec<RepoPath>,
-        /// Likewise the objections that the person overruled.
-        #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        overruled: Vec<String>,
-        /// Whether it lands whatever the gate's tests say.
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-        passes_gate: bool,
-    },
-}
-
-impl fmt::Display for Escalation {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Protected(paths) => write!(out, "it changes protected paths: {}", text::listed(paths)),
-            Self::Unconfirmed => out.write_str("this colony's policy needs a person to confirm each change"),
-            Self::Appealed(objections) => {
-                write!(out, "a person must rule on this: {}", objections.join("; "))
-            }
-            Self::Gate(result) => write!(out, "it passes the gate only on a person's word, since {result}"),
-            Self::Unchecked(cause) => write!(out, "it could not be checked: {cause}"),
-        }
-    }
 }

@@ -1,21 +1,21 @@
 //! The proposals that have no final verdict, and the rules for starting and ending one.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::Arc;
 
 use config::limits;
+use githost::tree::Change;
 use githost::{ObjectId, RefName, RepoPath};
 use jiff::Timestamp;
 use notes::{Known, Read};
-use schemars::JsonSchema;
+
 use serde::{Deserialize, Serialize};
 
 use crate::area::PathIndex;
 use crate::{
-    AgentName, Approval, Area, Caller, Code, Colony, Dated, Escalation, Event, Growth, IntentId, Landing,
-    Outcome, Past, Patch, Problem, ProblemKind, Progress, Proposal, ProposalId, Purpose, Reason, Right, Run,
-    Stage, Submission, Verdict, text,
+    AgentName, Area, Code, Colony, Dated, Escalation, Event, Growth, IntentId, Landing, Outcome, Past, Patch,
+    Problem, ProblemKind, Progress, Proposal, ProposalId, Purpose, Reason, Run, Stage, Submission, Verdict,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -25,15 +25,15 @@ pub struct Undecided {
     /// The last run of the tests on it, for the person who decides.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tested: Option<Arc<Run>>,
-}
-
-/// A person's decision on a proposal that waits.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Judgement {
-    Approve,
-    Return,
-    Reject,
+    /// What people have accepted of this patch so far.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<Arc<Escalation>>,
+    /// The reflex's detectors that have fired on it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hits: Vec<String>,
+    /// Whether it is shown together with others that wait for the same cause.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_batched: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -163,6 +163,7 @@ impl Colony {
             call,
             is_appeal,
             recipe,
+            reproduces,
             reverts,
             mut patch,
         } = submission;
@@ -220,6 +221,7 @@ impl Colony {
             call,
             is_appeal,
             recipe,
+            reproduces,
             reverts,
             patch,
         };
@@ -237,57 +239,17 @@ impl Colony {
         };
         Some(self.proposal_at(workspace)?.proposal.end(Verdict::Returned(reason)))
     }
-
-    pub fn judge(
-        &self,
-        caller: &Caller,
-        open: &Undecided,
-        judgement: Judgement,
-        why: &str,
-    ) -> Result<Event, Problem> {
-        caller.require(Right::Decide)?;
-        let (proposal, name, why) = (&open.proposal, caller.name.clone(), text::line(why));
-        if judgement == Judgement::Approve {
-            return self.approve(open, name, why);
-        }
-        if why.is_empty() {
-            return Err(Problem::validation("the agent needs to know why").then("give a reason"));
-        }
-        let reason = Reason::new(Code::Review, format!("{name}: {why}"));
-        Ok(proposal.end(if judgement == Judgement::Return {
-            Verdict::Returned(reason)
-        } else {
-            Verdict::Rejected(reason)
-        }))
-    }
-
-    fn approve(&self, open: &Undecided, name: AgentName, why: String) -> Result<Event, Problem> {
-        let Undecided { proposal, stage, .. } = open;
-        let Stage::Waiting(escalation) = stage else {
-            return Err(Problem::conflict(format!("{} does not wait for a person", proposal.id)));
-        };
-        if name == proposal.agent.root() && !self.policy.allows_self_approval() {
-            let message = format!("under the {} preset nobody approves their own change", self.policy.preset);
-            return Err(Problem::forbidden(message).then("ask another reviewer"));
-        }
-        let mut cleared: BTreeSet<RepoPath> =
-            proposal.patch.writes.iter().map(|write| write.path.clone()).collect();
-        cleared.retain(|path| self.policy.review.protected_paths.matches(path.as_bytes()));
-        if let Escalation::Protected(paths) = escalation {
-            cleared.extend(paths.iter().cloned());
-        }
-        let overruled =
-            if let Escalation::Appealed(objections) = escalation { objections.clone() } else { Vec::new() };
-        let is_repair = self.testing.red.as_ref().is_some_and(|red| red.repair == proposal.intent.id);
-        let passes_gate =
-            is_repair || proposal.reverts.is_some() || matches!(escalation, Escalation::Gate(_));
-        let approval =
-            Approval::Person { name, why, cleared: cleared.into_iter().collect(), overruled, passes_gate };
-        Ok(Event::Approved { proposal: proposal.id, approval })
-    }
 }
 
 impl Undecided {
+    pub fn new(proposal: Arc<Proposal>, stage: Stage) -> Self {
+        Self { proposal, stage, tested: None, accepted: None, hits: Vec::new(), is_batched: false }
+    }
+
+    pub fn escalation(&self) -> Option<&Escalation> {
+        if let Stage::Waiting(escalation) = &self.stage { Some(escalation) } else { None }
+    }
+
     /// How it stands for now.
     pub fn outcome(&self) -> Outcome {
         self.proposal.outcome(match &self.stage {
@@ -303,11 +265,12 @@ impl Proposal {
         Event::Decided { outcome: Arc::new(self.outcome(verdict)), head: self.patch.head, landing: None }
     }
 
-    pub fn land(&self, commit: Dated, position: u64, paths: Vec<RepoPath>, grown: Vec<Growth>) -> Event {
+    pub fn land(&self, commit: Dated, position: u64, writes: &[Change], grown: Vec<Growth>) -> Event {
         let landing = Some(Landing {
             commit,
             position,
-            paths,
+            paths: writes.iter().map(|write| write.path.clone()).collect(),
+            replaced: writes.iter().map(|write| write.before.map(|entry| entry.id)).collect(),
             edits: self.patch.edits.clone(),
             grown,
             reverts: self.reverts,
@@ -319,7 +282,7 @@ impl Proposal {
         }
     }
 
-    fn outcome(&self, verdict: Verdict) -> Outcome {
+    pub fn outcome(&self, verdict: Verdict) -> Outcome {
         Outcome {
             proposal: self.id,
             agent: self.agent.clone(),
@@ -363,23 +326,20 @@ impl Proposals {
         Some(open)
     }
 
-    pub fn set_stage(&mut self, id: ProposalId, stage: Stage) {
-        if let Some(open) = self.open.get_mut(&id) {
-            open.stage = stage;
-        }
+    pub fn get_mut(&mut self, id: ProposalId) -> Option<&mut Undecided> {
+        self.open.get_mut(&id)
     }
 
-    pub fn set_tested(&mut self, id: ProposalId, run: &Arc<Run>) {
-        if let Some(open) = self.open.get_mut(&id) {
-            open.tested = Some(run.clone());
-        }
+    /// Gives `id` to no proposal.
+    pub fn skip(&mut self, id: ProposalId) {
+        self.last = self.last.max(id);
     }
 
     /// An approval binds to the patch. It survives only a rebase that leaves out whole files.
     pub fn rebase(&mut self, id: ProposalId, patch: &Patch) {
         let Some(mut open) = self.remove(id) else { return };
         if patch.writes.iter().any(|write| open.proposal.patch.write_of(&write.path) != Some(write)) {
-            open.stage = Stage::InReview;
+            (open.stage, open.accepted) = (Stage::InReview, None);
         }
         Arc::make_mut(&mut open.proposal).patch = patch.clone();
         self.insert(open);

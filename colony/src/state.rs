@@ -13,8 +13,8 @@ use crate::intents::Intents;
 use crate::proposals::Proposals;
 use crate::rules::Rules;
 use crate::{
-    AgentName, Caller, Event, LandedRecipe, Member, Module, ModuleKind, Outcome, Problem, Right, Testing,
-    Trunk, TrunkPoint, Verdict,
+    AgentName, Caller, Event, LandedRecipe, Member, Module, ModuleKind, Outcome, Oversight, Problem, Right,
+    Testing, Trunk, TrunkPoint, Verdict,
 };
 
 /// Holds only what is still open, so its size does not grow with history.
@@ -35,6 +35,7 @@ pub struct Colony {
     /// The latest, oldest first.
     pub(crate) recipes: VecDeque<LandedRecipe>,
     pub testing: Testing,
+    pub oversight: Oversight,
     pub(crate) modules: BTreeMap<String, Arc<Module>>,
     pub(crate) rules: Rules,
     pub(crate) proposals: Proposals,
@@ -66,6 +67,7 @@ impl Default for Colony {
             latest_landings: VecDeque::new(),
             recipes: VecDeque::new(),
             testing: Testing::default(),
+            oversight: Oversight::default(),
             modules: BTreeMap::new(),
             rules: Rules::default(),
             proposals: Proposals::default(),
@@ -88,6 +90,7 @@ impl Colony {
             latest_landings: self.latest_landings.clone(),
             recipes: self.recipes.clone(),
             testing: self.testing.clone(),
+            oversight: self.oversight.clone(),
             modules: self.modules.clone(),
             rules: self.rules.clone(),
             proposals: self.proposals.durable(),

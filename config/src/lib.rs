@@ -1,18 +1,22 @@
 //! Server settings, colony policy and every limit.
 
 pub mod limits;
+mod outside;
 mod path_patterns;
 mod policy;
 mod preset;
+mod review;
 mod sections;
 mod settings;
 mod testing;
 
+pub use outside::{ModelSettings, Provider, WebhookSettings, secret};
 pub use path_patterns::PathPatterns;
 pub use policy::{Policy, PolicyChange};
 pub use preset::Preset;
+pub use review::{Danger, ReviewPolicy, SpendPolicy};
 pub use sections::{
-    AccessPolicy, AgentPolicy, CodePolicy, FieldPolicy, IntentPolicy, LanePolicy, MergePolicy, ReviewPolicy,
+    AccessPolicy, AgentPolicy, CodePolicy, FieldPolicy, IntentPolicy, LanePolicy, MergePolicy,
 };
 pub use settings::{Committer, Limits, SandboxSettings, Settings, Storage};
 pub use testing::{ModulePolicy, TestPolicy};

@@ -105,6 +105,15 @@ pub const BRAKE: Duration = Duration::from_mins(15);
 pub const RETEST_PAUSE: Duration = Duration::from_secs(60);
 /// Results of `tests.setup` that are kept for each colony.
 pub const SETUPS_KEPT: usize = 3;
+/// Audits that wait for a person, and likewise canaries.
+pub const OPEN_AUDITS: usize = 100;
+/// Changes of one colony that are before models at once, and the calls to its reflex among them.
+pub const HEARINGS: usize = 256;
+pub const REFLEX_CALLS: usize = 32;
+/// Bytes of the files, before and after, of a change that a model is shown.
+pub const HEARD_FILE_BYTES: u64 = 16 << 20;
+/// Lines that a change may take away before that counts as destructive.
+pub const LARGE_REMOVAL_LINES: usize = 50;
 /// Modules in a colony, and the bytes of one.
 pub const MODULES: usize = 32;
 pub const MODULE_BYTES: usize = 16 << 20;

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
+use crate::review::CLAMPED;
 use crate::sections::RANGES;
 use crate::{
     AccessPolicy, AgentPolicy, CodePolicy, Error, FieldPolicy, IntentPolicy, LanePolicy, MergePolicy,
-    ModulePolicy, Preset, ReviewPolicy, TestPolicy, limits,
+    ModulePolicy, Preset, ReviewPolicy, SpendPolicy, TestPolicy, limits,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -17,6 +18,7 @@ pub struct Policy {
     pub preset: Preset,
     pub access: AccessPolicy,
     pub review: ReviewPolicy,
+    pub spend: SpendPolicy,
     pub merge: MergePolicy,
     pub code: CodePolicy,
     pub lanes: LanePolicy,
@@ -42,8 +44,7 @@ impl Policy {
     /// This policy with `change` made. A change with any fault changes nothing.
     pub fn changed(&self, change: &PolicyChange) -> Result<Self, Error> {
         let mut policy = Self { preset: change.preset.unwrap_or(self.preset), ..self.clone() };
-        // With review off a preset would mean nothing.
-        policy.review.enabled |= change.preset.is_some();
+        change.preset.inspect(|preset| policy.review.follow(*preset));
         for (key, value) in &change.set {
             policy = policy.with(key, value)?;
         }
@@ -62,6 +63,11 @@ impl Policy {
             return Err(Error(format!("a colony protects at most {limit} patterns; use wider globs")));
         }
         policy.review.protected_paths = protected.try_into()?;
+        if policy.spend.review_reserve_usd > policy.spend.cap_usd {
+            return Err(Error(
+                "spend.review_reserve_usd is a part of spend.cap_usd, and cannot be more".into(),
+            ));
+        }
         policy.tests.check().map(|()| policy)
     }
 
@@ -85,17 +91,41 @@ impl Policy {
         self.preset != Preset::Production
     }
 
+    /// The review keys that are not as the preset has them, other than those that name paths and models.
+    pub fn differences(&self) -> BTreeMap<String, Value> {
+        let mut usual = Self::default();
+        usual.review.follow(self.preset);
+        let (usual, mut keys) = (usual.keys(), self.keys());
+        keys.retain(|key, value| {
+            key.starts_with("review.")
+                && !value.is_array()
+                && !value.is_str()
+                && usual.get(key) != Some(value)
+        });
+        keys
+    }
+
     /// One sentence on what lands without a person.
-    pub fn sentence(&self) -> &'static str {
-        if self.lands_unattended() {
-            "A change lands without a person when it passes the deterministic checks and touches no \
-             protected path."
-        } else if self.allows_self_approval() {
-            "A change waits for a person's approval, unless it is proven to do only what a rule asks."
-        } else {
-            "A change waits for the approval of a person other than its author, unless it is proven to do \
-             only what a rule asks."
+    pub fn sentence(&self) -> String {
+        let review = &self.review;
+        if !review.enabled {
+            return "A change lands without a person when it passes the deterministic checks and touches no protected path.".into();
+        } else if self.lands_unattended() {
+            return "A change lands without a person when it passes the deterministic checks, and raises no danger signal, protected path or goal conflict.".into();
         }
+        let confirmations = [
+            (review.deterministic, "a proof".to_owned()),
+            (!review.second_opinion_models.is_empty(), "a second model".into()),
+            (
+                review.autonomy && !review.reflex_model.is_empty(),
+                format!("the reflex, in a region with {} confirmed landings,", review.autonomy_after),
+            ),
+        ];
+        let confirmations: Vec<_> =
+            confirmations.into_iter().filter_map(|(is_on, words)| is_on.then_some(words)).collect();
+        let other = if self.allows_self_approval() { "" } else { " other than its author" };
+        let unless = format!(", unless it is free of danger and {} confirms it", confirmations.join(" or "));
+        format!("A change waits for a person{other}{}.", if confirmations.is_empty() { "" } else { &unless })
     }
 
     fn with(&self, key: &str, text: &str) -> Result<Self, Error> {
@@ -105,6 +135,7 @@ impl Policy {
             let known = self.keys().into_keys().collect::<Vec<_>>().join(", ");
             return Err(Error(format!("{key:?} is not a policy key; the keys are {known}")));
         };
+        let is_fraction = slot.is_float();
         // The command `true` is text, and one path is a list of one.
         *slot = match (&*slot, text.parse()) {
             (Value::String(_), Ok(Value::String(quoted))) => Value::String(quoted),
@@ -115,10 +146,15 @@ impl Policy {
             (_, Ok(value)) => value,
         };
         let number = slot.as_float().or(slot.as_integer().map(|number| number as f64));
-        if let Some((_, range)) = RANGES.iter().find(|(known, _)| *known == key)
-            && number.is_some_and(|number| !range.contains(&number))
+        if let Some((number, (_, range))) =
+            number.zip(RANGES.iter().chain(&CLAMPED).find(|(known, _)| *known == key))
+            && !range.contains(&number)
         {
-            return Err(Error(format!("{key} runs from {} to {}", range.start(), range.end())));
+            if number.is_nan() || CLAMPED.iter().all(|(known, _)| *known != key) {
+                return Err(Error(format!("{key} runs from {} to {}", range.start(), range.end())));
+            }
+            let nearest = number.clamp(*range.start(), *range.end());
+            *slot = if is_fraction { nearest.into() } else { (nearest as i64).into() };
         }
         table.try_into().map_err(|cause: toml::de::Error| Error(format!("{key}: {}", cause.message())))
     }
@@ -155,9 +191,15 @@ mod tests {
             Policy::default().keys().iter().filter(|(_, value)| value.is_float() || value.is_integer())
         {
             for bad in ["-1", "nan", "1e300"] {
-                assert!(set(key, bad).unwrap_err().to_string().contains("runs from"), "{key}");
+                match set(key, bad) {
+                    Ok(clamped) => {
+                        assert!(key.starts_with("review.") && clamped.keys()[key].to_string() != bad)
+                    }
+                    Err(refusal) => assert!(refusal.to_string().contains("runs from"), "{key}"),
+                }
             }
         }
+        assert_eq!(set("review.audit_rate", "1").unwrap().review.audit_rate, 0.2);
     }
 
     #[test]

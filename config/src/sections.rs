@@ -4,10 +4,10 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
-use crate::PathPatterns;
-
 /// What each numeric key may be set to.
-pub(crate) const RANGES: [(&str, RangeInclusive<f64>); 28] = [
+pub(crate) const RANGES: [(&str, RangeInclusive<f64>); 30] = [
+    ("spend.cap_usd", 0.0..=1e9),
+    ("spend.review_reserve_usd", 0.0..=1e9),
     ("tests.seconds", 1.0..=86_400.0),
     ("tests.setup_seconds", 1.0..=86_400.0),
     ("tests.quick_seconds", 0.0..=60.0),
@@ -43,15 +43,6 @@ pub(crate) const RANGES: [(&str, RangeInclusive<f64>); 28] = [
 pub struct AccessPolicy {
     /// Whether anyone may read the branches, tags and notes, with no token.
     pub public: bool,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ReviewPolicy {
-    /// When off, only protected paths reach a person.
-    pub enabled: bool,
-    /// Paths that change only with a person's approval.
-    pub protected_paths: PathPatterns,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -133,12 +124,6 @@ pub struct FieldPolicy {
     pub megafile: bool,
     pub megafile_bytes: u64,
     pub megafile_writers: u32,
-}
-
-impl Default for ReviewPolicy {
-    fn default() -> Self {
-        Self { enabled: true, protected_paths: PathPatterns::default() }
-    }
 }
 
 impl Default for MergePolicy {

@@ -1,12 +1,14 @@
 //! The server's own settings, from `ft serve --config FILE`.
 
+use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::Error;
+use crate::outside::check_url;
+use crate::{Error, ModelSettings, WebhookSettings};
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -23,6 +25,8 @@ pub struct Settings {
     pub limits: Limits,
     pub storage: Storage,
     pub sandbox: SandboxSettings,
+    pub models: BTreeMap<String, ModelSettings>,
+    pub webhooks: Vec<WebhookSettings>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
@@ -94,13 +98,9 @@ impl Settings {
             ));
         }
         settings.committer.check()?;
-        if settings
-            .public_url
-            .as_ref()
-            .is_some_and(|url| !url.starts_with("http://") && !url.starts_with("https://"))
-        {
-            return Err(Error("public_url must start with http:// or https://".into()));
-        }
+        settings.public_url.iter().try_for_each(|url| check_url("public_url", url))?;
+        settings.webhooks.iter().try_for_each(|hook| check_url("webhooks.url", &hook.url))?;
+        settings.models.iter().try_for_each(|(name, model)| model.check(name))?;
         Ok(settings)
     }
 }
@@ -132,6 +132,8 @@ impl Default for Settings {
             limits: Limits::default(),
             storage: Storage::default(),
             sandbox: SandboxSettings::default(),
+            models: BTreeMap::new(),
+            webhooks: Vec::new(),
         }
     }
 }

@@ -69,6 +69,10 @@ impl TestPolicy {
         texts(self) == texts(other) && (&self.mounts, &self.env) == (&other.mounts, &other.env)
     }
 
+    pub fn bounds(&self) -> [u32; 5] {
+        [self.seconds, self.memory_megabytes, self.disk_megabytes, self.output_megabytes, self.processes]
+    }
+
     pub(crate) fn check(&self) -> Result<(), Error> {
         let is_variable = |entry: &String| {
             entry.split_once('=').is_some_and(|(name, _)| !name.is_empty() && !name.contains(' '))

@@ -21,7 +21,7 @@ pub mod writer;
 
 use colony::Reason;
 pub use explain::show_patch;
-pub use history::History;
+pub use history::{History, Version};
 
 /// Why a stage lets a change go no further.
 #[derive(Debug)]

@@ -1,11 +1,13 @@
 //! The lineage of a landing: its note, the seal that binds the note to the commit, and the
 //! signature over both. Works on any store of git objects.
 
+pub mod census;
 mod note;
 mod seal;
 mod signature;
 pub mod tree;
 mod verify;
+pub mod why;
 
 pub use note::{
     Agent, Decision, Intent, Known, Merge, MergeRule, ModelKnown, Note, Read, Revalidation, RevalidationRule,

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use githost::{Mode, ObjectId, RepoPath};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -36,7 +38,12 @@ pub struct Note {
     /// The checks that the change passed.
     pub checks: Vec<String>,
     pub decisions: Vec<Decision>,
+    /// The layer of review that let it land.
     pub confirmed_by: String,
+    /// That layer's rule, with the values that met it.
+    pub confirmation: String,
+    /// Whoever approved it, or the architecture rule that it is proven to follow.
+    pub answerable: Option<String>,
     pub not_verified: String,
     /// A fact about the code that the agent wishes it had known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -191,12 +198,19 @@ pub enum MergeRule {
 }
 
 /// One step of review.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Decision {
-    /// `policy`, `proof` or `person`.
+    /// `reflex`, `second_opinion` or `person`.
     pub layer: String,
     pub outcome: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
     pub why: String,
+    /// For a model, the probability of yes to each question.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub probabilities: BTreeMap<String, f64>,
+    /// How those were got: `logprobs` or `stated`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub probabilities_from: Option<String>,
 }

@@ -15,6 +15,20 @@ pub fn add(objects: &mut Overlay<'_>, root: ObjectId, notes: &[(ObjectId, Object
     tree::edit(objects, root, files.iter().map(|(path, entry)| (path, Some(*entry))))
 }
 
+/// One commit's note blob, at whatever fan-out the tree `root` keeps it.
+pub fn find(objects: &dyn Objects, mut root: ObjectId, commit: ObjectId) -> Result<Option<ObjectId>> {
+    let hex = commit.to_string();
+    for rest in (0..hex.len()).step_by(2).map(|at| &hex.as_bytes()[at..]) {
+        let folder = objects.tree(root)?;
+        match (folder.child(rest)?, folder.child(&rest[..2])?) {
+            (Some(note), _) => return Ok(Some(note.id)),
+            (_, Some(inner)) if inner.is_folder() => root = inner.id,
+            _ => break,
+        }
+    }
+    Ok(None)
+}
+
 /// Each commit's note blob, at whatever fan-out the tree `root` keeps it.
 pub fn all(objects: &dyn Objects, root: ObjectId) -> Result<IdMap<ObjectId>> {
     let mut notes = IdMap::default();

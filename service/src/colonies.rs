@@ -5,22 +5,19 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use colony::{ColonyName, Problem};
-use config::{Settings, limits};
+use config::limits;
 use githost::store::{Folder, ObjectCache, Store};
 use parking_lot::{Mutex, RwLock};
 
 use crate::Indexes;
 use crate::engine::Engine;
-use crate::keys::Keys;
-use crate::runner::{self, Runner, Sandbox};
+use crate::runner::{self, Commons, Runner};
 
 pub struct Colonies {
     folder: Folder,
     /// For what is on its way out. Emptied at each start.
     scratch: Folder,
-    settings: Settings,
-    keys: Arc<Keys>,
-    pub sandbox: Arc<Sandbox>,
+    pub commons: Commons,
     cache: ObjectCache,
     indexes: Indexes,
     slots: RwLock<BTreeMap<ColonyName, Arc<Slot>>>,
@@ -35,7 +32,7 @@ struct Slot {
 }
 
 impl Colonies {
-    pub fn open(data: &Folder, settings: &Settings, keys: Arc<Keys>) -> githost::Result<Self> {
+    pub fn open(data: &Folder, commons: Commons) -> githost::Result<Self> {
         let folder = data.subfolder("colonies")?;
         let names = folder.list()?.into_iter().filter_map(|name| name.parse().ok());
         let _ = std::fs::remove_dir_all(data.path_of("scratch"));
@@ -43,17 +40,22 @@ impl Colonies {
             scratch: data.subfolder("scratch")?,
             slots: RwLock::new(names.map(|name| (name, Arc::default())).collect()),
             folder,
-            settings: settings.clone(),
-            keys,
-            sandbox: Arc::new(Sandbox::open(&data.path_of(""), settings)),
-            cache: ObjectCache::new(&settings.storage),
-            indexes: Indexes::new(data.subfolder("index")?, &settings.storage),
+            cache: ObjectCache::new(&commons.settings.storage),
+            indexes: Indexes::new(data.subfolder("index")?, &commons.settings.storage),
+            commons,
             is_stopping: AtomicBool::new(false),
         })
     }
 
     pub fn names(&self) -> Vec<ColonyName> {
         self.slots.read().keys().cloned().collect()
+    }
+
+    /// Loads those that may have tests or reviews to go on with.
+    pub fn resume(&self) {
+        for name in self.names().into_iter().filter(|name| self.commons.start_mark(name).exists()) {
+            let _ = self.load(&name);
+        }
     }
 
     /// A folder on the colonies' disk that is deleted when dropped.
@@ -102,7 +104,7 @@ impl Colonies {
         if let Some(runner) = slot.runner.write().take() {
             let _ = runner.stop();
         }
-        let (path, tests) = (self.folder.path_of(name.as_str()), self.sandbox.folder_of(name));
+        let (path, tests) = (self.folder.path_of(name.as_str()), self.commons.sandbox.folder_of(name));
         if tests.exists() {
             sandbox::remove_folder(&tests).map_err(|source| githost::Error::Disk {
                 action: "delete",
@@ -155,13 +157,7 @@ impl Colonies {
             self.indexes.of(name)?,
             jiff::Timestamp::now(),
         )?;
-        Runner::start(
-            engine,
-            &self.settings,
-            self.keys.clone(),
-            self.sandbox.clone(),
-            self.sandbox.folder_of(name),
-        )
-        .map_err(|cause| Problem::server(format!("cannot start {name}: {cause}")))
+        Runner::start(engine, name.clone(), self.commons.clone())
+            .map_err(|cause| Problem::server(format!("cannot start {name}: {cause}")))
     }
 }

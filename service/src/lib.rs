@@ -26,6 +26,7 @@ pub use index::{Index, Indexes};
 pub use keys::ADMIN_TOKEN_FILE;
 use keys::Keys;
 pub use ops::Access;
+use runner::{Commons, Sandbox, Webhooks};
 
 #[derive(Clone)]
 pub struct Service(Arc<Inner>);
@@ -46,6 +47,8 @@ struct Inner {
 impl Service {
     /// Takes over the data folder, creating it and its keys on the first start. Colonies load on first use.
     pub fn open(data: &Path, settings: Settings) -> Result<Self, Problem> {
+        let models = Arc::new(models::Models::new(&settings.models).map_err(Problem::validation)?);
+        let webhooks = Webhooks::start(&settings.webhooks).map_err(Problem::validation)?;
         let open = || {
             let data = std::path::absolute(data).map_err(|source| githost::Error::Disk {
                 action: "find",
@@ -57,7 +60,11 @@ impl Service {
             let keys = Arc::new(Keys::open(&folder)?);
             let directory = Directory::open(folder.subfolder("directory")?)?;
             directory.publish_signer(keys.signer().public_key())?;
-            let colonies = Colonies::open(&folder, &settings, keys.clone())?;
+            let sandbox = Arc::new(Sandbox::open(&data, &settings));
+            let colonies = Colonies::open(
+                &folder,
+                Commons { settings: settings.clone(), keys: keys.clone(), sandbox, models, webhooks },
+            )?;
             let (searches, address) = Default::default();
             Ok(Self(Arc::new(Inner {
                 folder,
@@ -72,6 +79,12 @@ impl Service {
         };
         // This goes to the operator, so it keeps the file names.
         open().map_err(|error: githost::Error| Problem::server(error.to_string()))
+    }
+
+    /// Has colonies go on with their tests and reviews, though nobody has asked for them yet.
+    pub fn resume(&self) {
+        let service = self.clone();
+        tokio::task::spawn_blocking(move || service.0.colonies.resume());
     }
 
     pub fn settings(&self) -> &Settings {

@@ -2,10 +2,12 @@
 
 mod backup;
 mod bench;
+mod census;
 mod code;
 mod colony;
 mod demo;
 mod export;
+mod immune;
 mod impact;
 mod import;
 mod intent;
@@ -22,12 +24,14 @@ mod revert;
 mod review;
 mod rule;
 mod serve;
+mod spend_cap;
 mod status;
 mod sync;
 mod tests;
 mod token;
 mod verify;
 mod watch;
+mod why;
 
 use ::colony::{ColonyName, Problem};
 
@@ -87,6 +91,16 @@ pub enum Command {
     Policy(policy::Arguments),
     /// See and decide the changes that wait for a person
     Review(review::Arguments),
+    /// Show what review has learned: autonomy, detectors, antibodies and audits
+    Immune(Named),
+    /// Send sealed bad changes through review, and see where they go
+    Vaccinate(Named),
+    /// Set, then print, what a colony's model calls may cost
+    SpendCap(spend_cap::Arguments),
+    /// Say why a line exists
+    Why(why::Arguments),
+    /// Count a clone's commits and lines by agent, bot and person
+    Census(census::Arguments),
     /// Show how a colony stands
     Status(Named),
     /// Follow a colony's verdicts as they happen
@@ -143,6 +157,11 @@ impl Command {
             Self::Key(command) => key::run(command, output).await,
             Self::Policy(arguments) => policy::run(arguments, output).await,
             Self::Review(arguments) => review::run(arguments, output).await,
+            Self::Immune(colony) => immune::show(colony, output).await,
+            Self::Vaccinate(colony) => immune::vaccinate(colony, output).await,
+            Self::SpendCap(arguments) => spend_cap::run(arguments, output).await,
+            Self::Why(arguments) => why::run(arguments, output).await,
+            Self::Census(arguments) => census::run(arguments, output),
             Self::Status(colony) => status::run(colony, output).await,
             Self::Watch(colony) => watch::run(colony, output).await,
             Self::Pause(colony) => pause::run(colony, "/pause", output).await,

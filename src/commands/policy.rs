@@ -10,7 +10,7 @@ use crate::output::Output;
 pub struct Arguments {
     #[command(flatten)]
     colony: Named,
-    /// local, central, preproduction or production. Turns review on, and leaves the other keys as they are
+    /// local, central, preproduction or production. Turns review on, and sets the keys in which presets differ
     #[arg(long)]
     preset: Option<Preset>,
     /// Set a key to a TOML value or a bare string

@@ -13,13 +13,21 @@ fn describe(status: &Status) -> String {
     let Status { colony, trunk, preset, sentence, waiting, pending, .. } = status;
     let Tally { landed, closed, returned, rejected } = status.tally;
     let tip = status.tip.map_or("has no commits yet".into(), |tip| format!("is at {tip:.12}"));
+    let differences: String = status.differences.iter().map(|key| format!(", with {key}")).collect();
     let mut lines = vec![
         format!("{colony}: {trunk} {tip}"),
-        format!("Preset {preset}: {sentence}"),
+        format!("Preset {preset}{differences}:  {sentence}"),
         format!(
             "{landed} landed, {closed} closed, {returned} returned, {rejected} rejected, {pending} pending, {waiting} waiting"
         ),
     ];
+    let split: Vec<_> =
+        status.confirmed_by.iter().map(|(layer, count)| format!("{count} by {}", layer.name())).collect();
+    lines.extend((!split.is_empty()).then(|| format!("Confirmed in the last 30 days: {}", split.join(", "))));
+    lines.extend(
+        (status.spent_usd.0 > 0)
+            .then(|| format!("Models have cost {} of ${}.", status.spent_usd, status.cap_usd)),
+    );
     lines.extend(super::tests::health(&status.tests));
     let intents: Vec<_> =
         status.intents.iter().map(|(status, count)| format!("{count} {}", word(status))).collect();

@@ -86,6 +86,14 @@ impl Git {
         self.text(arguments).ok().filter(|text| !text.is_empty())
     }
 
+    /// The tip of the lineage notes, if this clone has them.
+    pub fn notes(&self) -> Result<Option<githost::ObjectId>, Problem> {
+        Ok(self
+            .query(&["rev-parse", "--verify", "--quiet", notes::NOTES_REF])
+            .map(|id| id.parse())
+            .transpose()?)
+    }
+
     /// Whether a `.gitattributes` on any ref has ever handed files to git-lfs.
     pub fn uses_lfs(&self) -> Result<bool, Problem> {
         let found = self.text(&[

@@ -118,6 +118,22 @@ def test_the_setup_has_the_network_and_runs_again_only_for_other_inputs_that_no_
     assert "until a person approves" in last_run(host, "review")["summary"]
 
 
+def test_what_a_setup_builds_from_a_change_that_the_gate_returns_serves_no_other(host):
+    set_keys(host, setup="cp a.txt built", command="cat built; ! test -e bad", gate=True)
+    commit(host, {"a.txt": "never landed\n", "requirements.txt": "x\n", "bad": "x\n"})
+    assert "tests_failed" in push(host)
+    land(host, {"requirements.txt": "x\n"})
+    host.run(FT, "tests", "demo", "--rerun")
+    assert last_run(host)["log"] == "one\n"
+
+
+def test_skipping_a_new_test_that_fails_is_no_repair(host):
+    set_keys(host, command="cp a.txt $FT_REPORT")
+    for outcome, result in [("failure", "failed"), ("skipped", "lost")]:
+        land(host, {"a.txt": f"<testsuite><testcase classname='new' name='it'><{outcome}/></testcase></testsuite>"})
+        assert last_run(host)["result"] == result
+
+
 def test_the_example_check_returns_a_change(host):
     install(host, "check")
     commit(host, {"b.txt": 'say "path": fine\n', "c.txt": "DO NOT LAND\n"})

@@ -11,4 +11,5 @@ mod reads;
 mod recipes;
 mod renames;
 mod review;
+mod screening;
 mod testing;

@@ -84,6 +84,15 @@ fn a_break_anywhere_among_100_landings_is_found_in_7_steps_and_the_culprits_are_
 }
 
 #[test]
+fn no_landing_is_blamed_if_the_last_green_commit_now_fails_too() {
+    let colony = tested(&[("tests.auto_revert", "true")]);
+    colony.suite.flakes.store(usize::MAX, Ordering::Relaxed);
+    colony.agent("al").writes("a.txt", "x\n").land();
+    assert_eq!(colony.run_tests(), [RunKind::Certify, RunKind::Bisect]);
+    assert!(colony.testing().red.unwrap().first_bad.is_none() && colony.text("a.txt").is_some());
+}
+
+#[test]
 fn a_flaky_test_is_recorded_and_opens_no_repair() {
     let colony = tested(&[]);
     colony.suite.flakes.store(1, Ordering::Relaxed);

@@ -169,9 +169,7 @@ impl Scenario {
 
     pub fn judge(&self, name: &str, id: ProposalId, judgement: Judgement) -> Result<Outcome, Problem> {
         let caller = Caller { name: name.parse()?, role: Role::Owner };
-        self.cycle(|cycle| {
-            Ok(cycle.record(cycle.colony().judge(&caller, cycle.undecided(id)?, judgement, "Because")?)?)
-        })?;
+        self.cycle(|cycle| cycle.decide(&caller, id, judgement, "Because", &[]))?;
         self.cycle(|cycle| cycle.outcome(id))
     }
 

@@ -34,11 +34,16 @@ impl Server {
     }
 
     pub fn configured(settings: &str) -> Self {
+        Self::started_after(settings, "")
+    }
+
+    /// `prelude` is as for [`Self::launch`].
+    pub fn started_after(settings: &str, prelude: &str) -> Self {
         let root = tempfile::tempdir().unwrap();
         fs::write(root.path().join("ft.toml"), settings).unwrap();
         let (http, ssh) = ("127.0.0.1:0".into(), "127.0.0.1:0".into());
         let mut server = Self { root, process: None, http, ssh, admin: String::new(), clones: Cell::new(0) };
-        server.launch("");
+        server.launch(prelude);
         server
     }
 

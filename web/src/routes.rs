@@ -18,6 +18,7 @@ pub fn api() -> Api {
     credentials(&mut api);
     code(&mut api);
     tests(&mut api);
+    oversight(&mut api);
     intents(&mut api);
     tools(&mut api);
     api
@@ -184,6 +185,34 @@ fn tests(api: &mut Api) {
         call.access()?.install(new).await
     });
     api.body_limit = usual;
+}
+
+fn oversight(api: &mut Api) {
+    api.add(
+        "GET /colonies/{colony}/decides",
+        "What confirms landings, and how well",
+        async |call: Call, Nothing {}| call.access()?.decides().await,
+    );
+    api.add(
+        "GET /colonies/{colony}/metrics",
+        "Verdicts, and what models have cost",
+        async |call: Call, Nothing {}| call.access()?.colony_metrics().await,
+    );
+    api.add(
+        "GET /colonies/{colony}/intents/{id}/spend",
+        "What models have cost for one intent",
+        async |call: Call, Nothing {}| call.access()?.intent_spend(call.id()?).await,
+    );
+    api.add(
+        "GET /colonies/{colony}/immune",
+        "Autonomy, detectors and antibodies",
+        async |call: Call, Nothing {}| call.access()?.immunity().await,
+    );
+    api.add(
+        "POST /colonies/{colony}/vaccinate",
+        "Send sealed bad changes through review",
+        async |call: Call, Nothing {}| call.access()?.vaccinate().await,
+    );
 }
 
 fn intents(api: &mut Api) {

@@ -147,6 +147,23 @@ impl Outline {
         }
     }
 
+    /// Whether other files can import `name` from this one. `None` if it may have names that cannot be seen.
+    pub fn exports(&self, name: &str) -> Option<bool> {
+        let scope = self.scope("").filter(|_| self.flaw.is_none())?;
+        let is_listed =
+            scope.bindings[scope.named(name)].iter().any(|binding| binding.reach > Reach::Private);
+        (is_listed || (scope.doubt == 0 && scope.globs.is_empty())).then_some(is_listed)
+    }
+
+    pub fn has_lost_export(&self, earlier: &Self) -> bool {
+        let (Some(had), has) = (earlier.scope(""), self.scope("")) else { return false };
+        had.bindings.iter().any(|it| it.reach >= Reach::Public && self.exports(&it.name) != Some(true))
+            || had
+                .globs
+                .iter()
+                .any(|glob| glob.1 >= Reach::Public && has.is_none_or(|has| !has.globs.contains(glob)))
+    }
+
     pub(crate) fn scope(&self, path: &str) -> Option<&Scope> {
         self.scopes.iter().find(|scope| scope.path == path)
     }

@@ -92,7 +92,8 @@ impl Testing {
         match event {
             TestEvent::Ran(run) => {
                 push_bounded(&mut self.runs, run.clone(), limits::RUNS_KEPT);
-                run.flaky.iter().for_each(|name| self.count_flake(name));
+                // Any reader sees these names, so none comes from work that has not landed.
+                run.flaky.iter().filter(|_| run.proposals.is_empty()).for_each(|name| self.count_flake(name));
             }
             TestEvent::Flaked(name) => self.count_flake(name),
             TestEvent::CalledOff => self.red = None,

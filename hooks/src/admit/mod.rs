@@ -18,6 +18,7 @@ use notes::{Known, Read};
 pub use options::{DeclaredRead, Options};
 
 use crate::message::{self, Squashed};
+use crate::review::redact;
 use crate::{History, Stop};
 
 /// A head that can be proposed.
@@ -60,14 +61,15 @@ pub fn admit(
         agent: agent.clone(),
         workspace,
         intent: options.intent,
-        title: message.subject(),
-        why: message.body(),
+        title: redact(&message.subject()).into(),
+        why: redact(&message.body()).into(),
         model: options.model.clone(),
         not_verified: options.not_verified.join("\n"),
         lesson: options.lesson.clone(),
         call: None,
         is_appeal: options.is_appeal,
         recipe: None,
+        reproduces: options.recipe.clone(),
         reverts: None,
         patch,
     };

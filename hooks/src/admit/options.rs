@@ -7,7 +7,7 @@ use notes::Known;
 
 use crate::message;
 
-const ACCEPTED: &str = "intent=ID, read=PATH, read=PATH@BLOB, hooked=PATH@BLOB, model=NAME, not-verified=TEXT, lesson=TEXT, appeal, draft and no-wait";
+const ACCEPTED: &str = "intent=ID, read=PATH, read=PATH@BLOB, hooked=PATH@BLOB, model=NAME, not-verified=TEXT, lesson=TEXT, recipe=TEXT, appeal, draft and no-wait";
 /// Trailers that the host writes. They come back on a commit that was picked from trunk.
 const WRITTEN_BY_HOST: [&str; 4] = ["proposal", "agent", "head", "note"];
 
@@ -18,6 +18,8 @@ pub struct Options {
     pub model: Option<String>,
     pub not_verified: Vec<String>,
     pub lesson: Option<String>,
+    /// `rename OLD NEW`, or `module NAME`.
+    pub recipe: Option<String>,
     pub is_appeal: bool,
     pub is_draft: bool,
     pub does_not_wait: bool,
@@ -68,7 +70,7 @@ impl Options {
     }
 
     /// Says whether `key` is an option.
-    fn set(&mut self, key: &str, value: &str) -> Result<bool> {
+    pub fn set(&mut self, key: &str, value: &str) -> Result<bool> {
         let invalid = |cause: &dyn std::fmt::Display| Error::Invalid(format!("the option {key}: {cause}"));
         let flag = || match value {
             "" | "true" | "yes" => Ok(true),
@@ -87,6 +89,12 @@ impl Options {
                 let known = if key == "read" { Known::Declared } else { Known::Hooked };
                 self.reads.push(DeclaredRead::parse(value, known).map_err(|cause| invalid(&cause))?);
             }
+            "recipe" => match value.split_whitespace().collect::<Vec<_>>()[..] {
+                ref words @ (["rename", _, _] | ["module", _]) => {
+                    self.recipe = Some(text::line(&words.join(" ")))
+                }
+                _ => return Err(invalid(&"write `rename OLD NEW` or `module NAME`")),
+            },
             "model" => self.model = Some(text::line(value)),
             "not-verified" => self.not_verified.push(text::line(value)),
             "lesson" => self.lesson = Some(text::line(value)),

@@ -15,6 +15,8 @@ pub struct Cases {
     /// By suite.
     passed: BTreeMap<String, (u32, BTreeSet<String>)>,
     pub failures: Vec<Failure>,
+    /// Each suite and name.
+    pub skipped: BTreeSet<(String, String)>,
 }
 
 #[derive(Default)]
@@ -36,6 +38,11 @@ impl Cases {
         self.passed
             .get(&test.suite)
             .is_some_and(|(_, names)| test.name.is_empty() || names.contains(&test.name))
+    }
+
+    pub fn has_skipped(&self, test: &Failure) -> bool {
+        [&test.name, ""].iter().any(|name| self.skipped.contains(&(test.suite.clone(), name.to_string())))
+            && !self.has_passed(test)
     }
 
     pub fn roster(&self) -> Roster {
@@ -68,7 +75,7 @@ pub fn read(objects: &dyn Objects, tree: ObjectId, reports: &[Vec<u8>]) -> Resul
             );
             match failure {
                 Some(message) => cases.failures.push(Failure { suite, name, file, message }),
-                None if is_skipped => {}
+                None if is_skipped => drop(cases.skipped.insert((suite, name))),
                 None => {
                     let (count, names) = cases.passed.entry(suite).or_default();
                     *count += 1;

@@ -17,10 +17,10 @@ pub fn find(job: &Job, sources: Sources<'_>, tree: ObjectId, cases: &Cases) -> R
             .filter(|(had, has)| has < had)
     };
     // One that failed and is gone was renamed, or was added after the last green run, if its suite is no smaller.
-    let unrepaired = job
-        .failing
-        .iter()
-        .filter(|test| !test.name.is_empty() && !cases.has_passed(test) && shortfall(&test.suite).is_some());
+    let unrepaired = job.failing.iter().filter(|test| {
+        cases.has_skipped(test)
+            || (!test.name.is_empty() && !cases.has_passed(test) && shortfall(&test.suite).is_some())
+    });
     let mut lost: Vec<_> = unrepaired
         .map(|test| Failure { message: "it failed, and now does not run".into(), ..test.clone() })
         .collect();

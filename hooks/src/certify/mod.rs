@@ -72,9 +72,10 @@ pub struct Request<'a> {
     pub tree: ObjectId,
     pub files: &'a [RepoPath],
     pub time: Duration,
-    /// The tree on which the setup may be run, if what it leaves is not at hand. That serves only if the
-    /// two trees have the same inputs.
+    /// Trunk's tree, unless there is no time for a setup. Only what a setup leaves on that serves other runs.
     pub setup_on: Option<ObjectId>,
+    /// Whether `tree` gets a setup of its own if its inputs are not trunk's.
+    pub is_approved: bool,
 }
 
 /// Where tests are run.

@@ -140,7 +140,11 @@ impl<'a> Session<'a> {
             }),
             RunKind::Review => self.all_with_retries(job.policy.tests.retries),
             RunKind::Bisect => self.bisect_step(),
-            RunKind::Brake => Ok(Found::of(self.attempt(tree, &job.files)?)),
+            RunKind::Brake => {
+                let mut attempt = self.attempt(tree, &job.files)?;
+                attempt.is_green &= job.failing.iter().all(|test| attempt.cases.has_passed(test));
+                Ok(Found::of(attempt))
+            }
             RunKind::Quick | RunKind::Reads => self.against_trunk(),
         }
     }
@@ -175,7 +179,13 @@ impl<'a> Session<'a> {
         if lost.is_empty() {
             return Ok(Found::of(attempt));
         }
-        Ok(Found { failures: lost, ..Found::new(RunResult::Lost, "tests that ran before did not run") })
+        Ok(Found {
+            failures: lost,
+            ..Found::new(
+                RunResult::Lost,
+                "tests that should have run did not (if that is meant, use `ft tests <colony> --accept`)",
+            )
+        })
     }
 
     /// A commit is bad if a test that fails now fails there.
@@ -202,7 +212,9 @@ impl<'a> Session<'a> {
         let (files, mut attempt) = (&self.job.files, self.attempt(self.tree(), &self.job.files)?);
         if attempt.is_green {
             return Ok(Found::of(attempt));
-        } else if attempt.ending == Ending::Exceeded(Bound::Time) {
+        } else if attempt.ending == Ending::Exceeded(Bound::Time)
+            || (attempt.cases.count() == 0 && !attempt.cases.skipped.is_empty())
+        {
             return Ok(Found::new(RunResult::Inconclusive, attempt.summary));
         }
         let old_files = self.on_trunk(files)?;
@@ -241,8 +253,7 @@ impl<'a> Session<'a> {
         let Job { kind, policy, module, .. } = self.job;
         let (seconds, setup_on) = match kind {
             RunKind::Quick => (policy.tests.quick_seconds, None),
-            RunKind::Review => (policy.tests.seconds.into(), Some(self.trunk_tree)),
-            _ => (policy.tests.seconds.into(), Some(tree)),
+            _ => (policy.tests.seconds.into(), Some(self.trunk_tree)),
         };
         let request = Request {
             policy,
@@ -252,6 +263,7 @@ impl<'a> Session<'a> {
             files,
             time: Duration::from_secs_f64(seconds),
             setup_on,
+            is_approved: *kind != RunKind::Review,
         };
         let Finished { ending, log, reports } = self.tester.test(request)?;
         if !self.log.is_empty() {

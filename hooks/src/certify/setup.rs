@@ -43,25 +43,26 @@ impl Setups {
     }
 
     pub fn layer(&self, workshop: &Workshop, request: &Request<'_>) -> Result<Layer, Obstacle> {
-        let Request { objects, tree, setup_on, policy, .. } = *request;
+        let Request { objects, tree, setup_on, is_approved, policy, .. } = *request;
         let key = inputs(objects, tree, &policy.tests)?;
         if let Some(layer) = self.hold(&key) {
             return Ok(layer);
         }
-        let on = match setup_on {
-            None => return Err(Obstacle::new("its dependencies are not installed yet")),
-            Some(on) if on != tree && inputs(objects, on, &policy.tests)? != key => {
-                return Err(Obstacle::new(
-                    "it changes tests.setup_inputs, and no setup is run on those until a person approves them",
-                ));
-            }
-            Some(on) => on,
-        };
+        let trunk = setup_on.ok_or_else(|| Obstacle::new("its dependencies are not installed yet"))?;
+        let is_trunks = trunk == tree || inputs(objects, trunk, &policy.tests)? == key;
+        if !is_trunks && !is_approved {
+            return Err(Obstacle::new(
+                "it changes tests.setup_inputs, and no setup is run on those until a person approves them",
+            ));
+        }
+        // What is built from a tree that may never land must serve no other.
+        let (on, key) = if is_trunks { (trunk, key) } else { (tree, format!("{key}-{tree}")) };
         let mut failure = self.failure.lock();
         if let Some(layer) = self.hold(&key) {
             return Ok(layer);
-        } else if let Some((_, _, obstacle)) =
-            failure.as_ref().filter(|(failed, at, _)| *failed == key && at.elapsed() < limits::RETEST_PAUSE)
+        } else if let Some((_, _, obstacle)) = failure
+            .as_ref()
+            .filter(|(failed, at, _)| is_trunks && *failed == key && at.elapsed() < limits::RETEST_PAUSE)
         {
             return Err(obstacle.clone());
         }

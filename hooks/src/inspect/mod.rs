@@ -7,7 +7,7 @@ pub mod rules;
 
 use std::sync::Arc;
 
-use colony::{Code, ModuleKind, Origin, Proposal, Reason, RuleId};
+use colony::{Code, ModuleKind, Origin, Proposal, Reason};
 use githost::tree::{self, Change};
 use githost::{Entry, ObjectId, Objects, Overlay, Result};
 use notes::Read;
@@ -17,16 +17,14 @@ use crate::certify::Candidate;
 use crate::explain::{self, Obstacle};
 use crate::lanes::{Context, Doubt, Plan};
 use crate::modules::{self, Ruling};
+use crate::review::{self, Screening};
 use crate::{Stop, writer};
 
 pub struct Inspection {
     /// Its objects include `tree`.
     pub(crate) plan: Plan,
     pub(crate) tree: ObjectId,
-    /// What is wrong with it, in words. Empty unless the proposal is an appeal, or a check gave no answer.
-    pub(crate) objections: Vec<String>,
-    /// A rule such that the change does what it asks, and provably nothing else.
-    pub(crate) proof: Option<RuleId>,
+    pub(crate) screening: Screening,
     /// The rule that it was made for.
     pub(crate) rule: Option<notes::Rule>,
     pub(crate) inferred: Vec<Read>,
@@ -116,6 +114,8 @@ pub fn inspect(context: Context<'_>, proposal: &Proposal, mut plan: Plan) -> Res
             Ruling::Silence(cause) => silences.push(object(cause)),
         }
     }
+    let unmet = review::unmet(context, proposal, tree)?.into_iter();
+    objections.extend(unmet.map(|line| Objection::new(Code::Review, format!("it does not meet \"{line}\""))));
     if !objections.is_empty() && !proposal.is_appeal {
         return Err(objection::reason(context, plan.base_tree, &objections)?.into());
     }
@@ -126,12 +126,25 @@ pub fn inspect(context: Context<'_>, proposal: &Proposal, mut plan: Plan) -> Res
         _ => None,
     });
     let rule = proof.or(asked).and_then(|id| colony.rule(id).ok());
+    let (mut scratch, objections) =
+        (Overlay::new(context.objects), Vec::from_iter(objections.into_iter().map(|it| it.text)));
+    let screening = review::screen(&mut scratch, context, proposal, &plan.writes, &objections, proof)?;
+    checks.extend(
+        colony
+            .policy
+            .review
+            .enabled
+            .then_some(["danger".into(), "goal_conflict".into()])
+            .into_iter()
+            .flatten(),
+    );
+    let replayed = Some(scratch.into_additions()).filter(|_| !screening.residue.is_empty());
+    replayed.into_iter().for_each(|replayed| objects.absorb(replayed));
     plan.objects = objects.into_additions();
     Ok(Inspection {
         plan,
         tree,
-        objections: objections.into_iter().map(|objection| objection.text).collect(),
-        proof,
+        screening,
         rule: rule.map(|rule| notes::Rule {
             id: rule.id.to_string(),
             text: rule.to_string(),

@@ -1,8 +1,28 @@
-//! Review: whether a change may land, or must wait for a person.
+//! Review: a proof, then models, then a person, each only where the one before cannot confirm a change.
 
-use colony::{AgentName, Approval, Escalation, Proposal};
+mod acceptance;
+pub mod antibodies;
+mod danger;
+mod dossier;
+mod goals;
+mod hearing;
+mod owners;
+mod prompts;
+mod proofs;
+mod screen;
+pub mod sealed;
+mod secrets;
+
+use std::hash::BuildHasher;
+
+pub(crate) use acceptance::unmet;
+use colony::{AgentName, Approval, Concern, ConcernKind, Escalation, Layer, Proposal};
 use config::Policy;
-use githost::tree::Change;
+pub use dossier::Dossier;
+pub use hearing::{Call, Finding, Hearing};
+pub(crate) use screen::{Screening, screen};
+pub use secrets::redact;
+pub(crate) use secrets::redact_bytes;
 
 use crate::inspect::Inspection;
 
@@ -22,19 +42,38 @@ impl Approved<'_> {
     }
 }
 
-/// The first look at a proposal, before it joins a lane.
-pub fn review(policy: &Policy, proposal: &Proposal) -> Result<Approval, Escalation> {
-    check(policy, proposal, &Approval::Policy, &proposal.patch.writes).map(|()| Approval::Policy)
+pub enum Route {
+    Lane(Approval),
+    Models,
+    Person(Escalation),
 }
 
-/// A second look at one that would wait for a person, once it is known what it would do to trunk.
-pub fn reconsider(escalation: Escalation, inspection: &Inspection) -> Result<Approval, Escalation> {
-    match (escalation, inspection.proof) {
-        (Escalation::Unconfirmed, _) if !inspection.objections.is_empty() => {
-            Err(Escalation::Appealed(inspection.objections.clone()))
-        }
-        (Escalation::Unconfirmed, Some(rule)) => Ok(Approval::Proof(rule)),
-        (escalation, _) => Err(escalation),
+/// Whether it can join a lane without a first inspection, since it most likely lands. The writer's own still follows.
+pub fn skips_first_look(policy: &Policy, proposal: &Proposal) -> bool {
+    policy.lands_unattended()
+        && proposal.recipe.is_none()
+        && proposal.reverts.is_none()
+        && !proposal
+            .patch
+            .writes
+            .iter()
+            .any(|write| policy.review.protected_paths.matches(write.path.as_bytes()))
+}
+
+pub fn route(policy: &Policy, proposal: &Proposal, Inspection { screening, .. }: &Inspection) -> Route {
+    if screening.needs_person() {
+        Route::Person(screening.concerns.clone())
+    } else if needs_no_confirmation(policy, proposal) {
+        Route::Lane(Approval::Policy)
+    } else if let Some(proof) = screening.proof {
+        Route::Lane(Approval::Proof(proof))
+    } else if policy.review.has_models() && proposal.recipe.is_none() && proposal.reverts.is_none() {
+        Route::Models
+    } else {
+        Route::Person(screening.and(
+            ConcernKind::Unconfirmed,
+            "no proof or model has confirmed it, so this colony's policy needs a person",
+        ))
     }
 }
 
@@ -46,46 +85,44 @@ pub fn confirm<'a>(
     approval: &'a Approval,
     inspection: Inspection,
 ) -> Result<Approved<'a>, Escalation> {
-    check(policy, proposal, approval, &inspection.plan.writes)?;
-    let is_overruled =
-        |objection| matches!(approval, Approval::Person { overruled, .. } if overruled.contains(objection));
-    match approval {
-        _ if !inspection.objections.iter().all(is_overruled) => {
-            Err(Escalation::Appealed(inspection.objections))
-        }
-        Approval::Proof(rule) if inspection.proof != Some(*rule) => Err(Escalation::Unconfirmed),
-        _ => Ok(Approved { proposal, approval, policy, inspection, tests: None }),
-    }
-}
-
-fn check(
-    policy: &Policy,
-    proposal: &Proposal,
-    approval: &Approval,
-    writes: &[Change],
-) -> Result<(), Escalation> {
-    let cleared = match approval {
-        Approval::Person { name, cleared, .. }
+    let screening = &inspection.screening;
+    let holds = match approval {
+        Approval::Person { name, accepted, .. }
             if policy.allows_self_approval() || *name != proposal.agent.root() =>
         {
-            Some(cleared)
+            let is_new = |concern: &&Concern| concern.needs_person() && !accepted.covers(concern);
+            let new: Escalation = screening.concerns.concerns().iter().filter(is_new).cloned().collect();
+            if !new.concerns().is_empty() {
+                return Err(new);
+            }
+            true
         }
-        _ => None,
+        _ if screening.needs_person() => return Err(screening.concerns.clone()),
+        Approval::Policy | Approval::Person { .. } => false,
+        Approval::Proof(proof) => screening.proof == Some(*proof),
+        Approval::Model(given) => {
+            given.terms == terms(policy) && (given.layer == Layer::Model || screening.autonomy.is_some())
+        }
     };
-    let protected = writes
-        .iter()
-        .map(|write| &write.path)
-        .filter(|path| policy.review.protected_paths.matches(path.as_bytes()));
-    let is_automatic_revert = policy.tests.auto_revert && proposal.agent == AgentName::host();
-    if protected.clone().any(|path| cleared.is_none_or(|cleared| cleared.binary_search(path).is_err())) {
-        Err(Escalation::Protected(protected.cloned().collect()))
-    } else if cleared.is_some()
-        || matches!(approval, Approval::Proof(_))
-        || is_automatic_revert
-        || policy.lands_unattended()
-    {
-        Ok(())
-    } else {
-        Err(Escalation::Unconfirmed)
+    if holds || needs_no_confirmation(policy, proposal) {
+        return Ok(Approved { proposal, approval, policy, inspection, tests: None });
     }
+    Err(screening.and(
+        ConcernKind::Unconfirmed,
+        "what confirmed it no longer holds, so this colony's policy needs a person",
+    ))
+}
+
+fn needs_no_confirmation(policy: &Policy, proposal: &Proposal) -> bool {
+    policy.lands_unattended() || (policy.tests.auto_revert && proposal.agent == AgentName::host())
+}
+
+/// A digest of the keys on which a model's approval depends.
+fn terms(Policy { review, .. }: &Policy) -> u64 {
+    let numbers = [review.confidence, review.hit, review.needs_human].map(f64::to_bits);
+    foldhash::quality::FixedState::default().hash_one((
+        numbers,
+        review.quoted_acceptance,
+        Vec::from_iter(review.models()),
+    ))
 }

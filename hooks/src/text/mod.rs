@@ -33,6 +33,16 @@ pub(crate) fn lines(text: &[u8]) -> Vec<&[u8]> {
     text.lines_with_terminator().collect()
 }
 
+/// The two without the lines that they share at the start and at the end, but for `context` of those.
+pub(crate) fn differing<'a>(old: &'a [u8], new: &'a [u8], context: usize) -> [&'a [u8]; 2] {
+    let same_start = old.iter().zip(new).take_while(|(left, right)| left == right).count();
+    let start = old[..same_start].rfind_iter("\n").nth(context).map_or(0, |at| at + 1);
+    let [old_rest, new_rest] = [old, new].map(|text| text[same_start..].iter().rev());
+    let same_end = old_rest.zip(new_rest).take_while(|(left, right)| left == right).count();
+    let end = old[old.len() - same_end..].find_iter("\n").nth(context).map_or(0, |at| same_end - at - 1);
+    [old, new].map(|text| &text[start..text.len() - end])
+}
+
 /// Lines of one version, and the lines that replace them in another.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Hunk {

@@ -1,6 +1,6 @@
 //! The note and the message of a landing, made from the colony's own record.
 
-use colony::{AgentName, Approval, Proposal};
+use colony::{AgentName, Approval, Proof, Proposal};
 use githost::tree::Change;
 use githost::{Commit, Mode};
 use jiff::Timestamp;
@@ -8,7 +8,7 @@ use notes::{Decision, ModelKnown, Note, Revalidation, RevalidationRule, TestRun}
 
 use crate::lanes::Plan;
 use crate::message::{self, Squashed};
-use crate::review::Approved;
+use crate::review::{Approved, redact, redact_bytes};
 
 /// What every landing has passed.
 const CHECKS: [&str; 4] = ["innate", "read_set", "protected_paths", "path_collisions"];
@@ -17,20 +17,36 @@ pub fn note(approved: &Approved<'_>, now: Timestamp) -> Note {
     let Approved { proposal, approval, policy, inspection, tests } = approved;
     let plan = &inspection.plan;
     let Proposal { intent, patch, .. } = proposal;
-    let (layer, by, why) = match approval {
-        Approval::Person { name, why, .. } => ("person", Some(name.to_string()), why.clone()),
-        Approval::Proof(rule) => {
-            ("proof", None, format!("it changes only how imports are spelled, as {rule} asks"))
+    let clean = |text: &str| redact(text).into_owned();
+    let (confirmation, answerable) = match approval {
+        Approval::Person { name, .. } => (format!("approved by {name}"), Some(name.to_string())),
+        Approval::Model(given) => (given.rule.clone(), None),
+        Approval::Proof(Proof::Rule(rule)) => (
+            format!("it changes only how imports are spelled, as {rule} asks"),
+            inspection.rule.as_ref().map(|rule| rule.approved_by.clone()),
+        ),
+        Approval::Proof(Proof::Comments) => ("it changes only comments and white space".into(), None),
+        Approval::Proof(Proof::Reproduction) => {
+            (format!("`{}` makes just this change", proposal.reproduces.as_deref().unwrap_or_default()), None)
         }
-        Approval::Policy if proposal.agent == AgentName::host() => {
-            ("policy", None, "tests.auto_revert".to_owned())
-        }
-        Approval::Policy if policy.review.enabled => ("policy", None, format!("preset {}", policy.preset)),
-        Approval::Policy => ("policy", None, "review is off".to_owned()),
+        Approval::Policy if !policy.review.enabled => ("review is off".into(), None),
+        Approval::Policy if proposal.agent == AgentName::host() => ("tests.auto_revert".into(), None),
+        Approval::Policy => (format!("preset {}", policy.preset), None),
     };
-    let decision =
-        |outcome: &str, why| Decision { layer: layer.into(), outcome: outcome.into(), by: by.clone(), why };
-    let overruled = inspection.objections.iter().map(|objection| decision("overruled", objection.clone()));
+    let decisions = match approval {
+        Approval::Model(given) => given.decisions.clone(),
+        Approval::Person { why, accepted, .. } => {
+            let decision = |outcome: &str, why: &str| Decision {
+                layer: "person".into(),
+                outcome: outcome.into(),
+                by: answerable.clone(),
+                why: clean(why),
+                ..Decision::default()
+            };
+            vec![decision("accepted", &accepted.to_string()), decision("approved", why)]
+        }
+        Approval::Policy | Approval::Proof(_) => Vec::new(),
+    };
     Note {
         version: Note::VERSION,
         proposal_id: proposal.id.to_string(),
@@ -39,12 +55,12 @@ pub fn note(approved: &Approved<'_>, now: Timestamp) -> Note {
         landed_at: now,
         intent: notes::Intent {
             id: intent.id.to_string(),
-            title: intent.title.clone(),
-            why: intent.why.clone(),
+            title: clean(&intent.title),
+            why: clean(&intent.why),
         },
         agent: notes::Agent {
             name: proposal.agent.to_string(),
-            model: proposal.model.clone(),
+            model: proposal.model.as_deref().map(clean),
             model_known: if proposal.model.is_some() { ModelKnown::Declared } else { ModelKnown::Unknown },
         },
         reads: [&patch.reads[..], &inspection.inferred].concat(),
@@ -56,10 +72,12 @@ pub fn note(approved: &Approved<'_>, now: Timestamp) -> Note {
         rule: inspection.rule.clone(),
         recipe: proposal.recipe.as_ref().map(ToString::to_string),
         checks: CHECKS.map(String::from).into_iter().chain(inspection.checks.clone()).collect(),
-        decisions: overruled.chain([decision("approved", why)]).collect(),
-        confirmed_by: layer.into(),
-        not_verified: proposal.not_verified.clone(),
-        lesson: proposal.lesson.clone(),
+        decisions,
+        confirmed_by: approval.layer().name().into(),
+        confirmation,
+        answerable,
+        not_verified: clean(&proposal.not_verified),
+        lesson: proposal.lesson.as_deref().map(clean),
     }
 }
 
@@ -90,7 +108,8 @@ fn write(Change { path, before, after }: &Change) -> notes::Write {
 /// The agent's messages, then the host's trailers, ending in the seal of `note`.
 pub fn message(approved: &Approved<'_>, commits: &[Commit], author: &[u8], note: &[u8]) -> Vec<u8> {
     let Proposal { id, intent, agent, patch, .. } = approved.proposal;
-    let mut message = Squashed::new(message::authored(commits).map(Commit::message));
+    let written: Vec<_> = message::authored(commits).map(|commit| redact_bytes(commit.message())).collect();
+    let mut message = Squashed::new(written.iter().map(AsRef::as_ref));
     message.add_trailer(format!("FT-Proposal: {id}"));
     message.add_trailer(format!("FT-Intent: {}", intent.id));
     message.add_trailer(format!("FT-Agent: {agent}"));

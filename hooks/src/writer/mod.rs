@@ -83,9 +83,9 @@ impl<'a> Writer<'a> {
         self.notes.push((commit, note));
         (self.tip, self.tree) = (TrunkPoint { commit, position: self.tip.position + 1 }, tree);
         let writes = approved.inspection.plan.writes;
-        let paths = writes.iter().map(|write| write.path.clone()).collect();
+
         Ok(Landed {
-            event: approved.proposal.land(Dated(self.time, commit), self.tip.position, paths, grown),
+            event: approved.proposal.land(Dated(self.time, commit), self.tip.position, &writes, grown),
             writes,
         })
     }

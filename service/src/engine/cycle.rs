@@ -5,6 +5,7 @@ use colony::{
 };
 use githost::store::Transaction;
 use githost::{Additions, Objects, Overlay, RefName, RepoPath, Result};
+use hooks::History;
 use hooks::lanes::{Context, Lanes};
 use jiff::Timestamp;
 
@@ -18,6 +19,7 @@ pub struct Cycle<'a> {
     pub(super) code: &'a mut CodeMap,
     pub(super) lanes: &'a mut Lanes,
     pub(super) tests: &'a mut super::testing::Tests,
+    pub(super) hearings: &'a mut super::review::Hearings,
     pub(super) transaction: Transaction<'a>,
     pub(super) records: Vec<Record>,
     pub(super) now: Timestamp,
@@ -129,7 +131,8 @@ impl Cycle<'_> {
                 self.transaction.set_ref(&RefName::parse(CERTIFIED)?, Some(at.commit))
             }
             Event::PolicyChanged { .. } | Event::Installed(_) | Event::Tested(TestEvent::Reset { .. }) => {
-                self.tests.resume()
+                self.tests.resume();
+                self.hearings.retry_by(self.now);
             }
             Event::Approved { proposal, .. } => {
                 if let Some(open) = self.colony.proposal(*proposal) {

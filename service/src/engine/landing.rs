@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use colony::{Escalation, Event, Proposal, ProposalId, Reason, Stage, Verdict};
+use colony::{
+    AgentName, Approval, Concern, ConcernKind, Event, Proposal, ProposalId, Reason, Stage, TestEvent, Verdict,
+};
 use config::limits;
 use githost::{Error, Overlay, Result};
 use hooks::inspect::{Inspection, inspect};
@@ -16,25 +18,6 @@ use super::testing::Clearance;
 use super::{Action, Cycle, Prepared, Stamp};
 
 impl Cycle<'_> {
-    /// Sends a proposal that is in review to a lane, to a person, or back.
-    pub(super) fn review(&mut self, id: ProposalId) -> Result<()> {
-        let Some(open) = self.colony.proposal(id) else { return Ok(()) };
-        let proposal = &open.proposal;
-        let event = match review::review(&self.colony.policy, proposal) {
-            Ok(approval) => Event::Approved { proposal: id, approval },
-            // Nobody should spend time on a change that could not land anyway.
-            Err(escalation) => match self.inspect(proposal, None) {
-                Ok(Some(inspection)) => match review::reconsider(escalation, &inspection) {
-                    Ok(approval) => Event::Approved { proposal: id, approval },
-                    Err(escalation) => Event::Escalated { proposal: id, escalation },
-                },
-                Ok(None) => proposal.end(Verdict::Closed),
-                Err(stop) => stopped(proposal, stop)?,
-            },
-        };
-        self.record(event)
-    }
-
     /// Why the one proposal of `push` would go back if it were made now. Records nothing.
     pub fn rehearse(&self, Prepared { actions, objects, .. }: Prepared) -> Result<Option<Reason>> {
         let objects = Overlay::with(self.objects(), objects);
@@ -130,7 +113,12 @@ impl Cycle<'_> {
         let policy = self.colony.policy.clone();
         let mut approved = match review::confirm(&policy, proposal, &approval, inspection) {
             Ok(approved) => approved,
-            Err(escalation) => return self.record(Event::Escalated { proposal: proposal.id, escalation }),
+            Err(escalation) => {
+                if escalation.wants_model() {
+                    self.hearings.retry_by(self.now);
+                }
+                return self.refer(proposal, escalation);
+            }
         };
         approved.tests = match gated {
             Some(run) => Some(run),
@@ -144,6 +132,13 @@ impl Cycle<'_> {
         let Landed { event, writes } = writer.land(&mut self.transaction.objects, approved)?;
         let reached = self.code.advance(&self.transaction.objects, writer.tree(), &writes)?;
         self.record(event)?;
+        self.reopen(proposal)?;
+        // Whoever lets a change lose tests at the gate accepts those that are left.
+        if matches!(&approval, Approval::Person { accepted, .. } if accepted.has(&ConcernKind::Gate))
+            && self.colony.testing.red.is_none()
+        {
+            self.record(TestEvent::Reset { accepts: true, by: AgentName::host() }.into())?;
+        }
         self.audit_landing(proposal, writes.into_iter().map(|write| write.path).chain(reached))
     }
 
@@ -157,12 +152,14 @@ impl Cycle<'_> {
 }
 
 /// A failure that is one proposal's own sends it to a person, and must not hold up the others.
-fn stopped(proposal: &Proposal, stop: Stop) -> Result<Event> {
+pub(super) fn stopped(proposal: &Proposal, stop: Stop) -> Result<Event> {
     match stop {
         Stop::Returned(reason) => Ok(proposal.end(Verdict::Returned(reason))),
         Stop::Failed(error @ Error::Disk { .. }) => Err(error),
         Stop::Failed(error) => {
-            Ok(Event::Escalated { proposal: proposal.id, escalation: Escalation::Unchecked(error.report()) })
+            let concern =
+                Concern::new(ConcernKind::Unchecked, format!("it could not be checked: {}", error.report()));
+            Ok(Event::Escalated { proposal: proposal.id, escalation: Arc::new(concern.into()) })
         }
     }
 }

@@ -7,6 +7,7 @@ mod cycle;
 mod landing;
 mod push;
 mod revert;
+mod review;
 mod rules;
 mod testing;
 mod upkeep;
@@ -26,6 +27,7 @@ use hooks::lanes::Lanes;
 use jiff::Timestamp;
 use notes::Signer;
 pub use push::{Action, Applied, Prepared};
+pub use review::{Asked, Subject};
 pub use upkeep::{Listener, Upkeep};
 
 use crate::Index;
@@ -38,6 +40,7 @@ pub struct Engine {
     code: CodeMap,
     lanes: Lanes,
     tests: testing::Tests,
+    hearings: review::Hearings,
     /// The size of the last snapshot's state.
     state_bytes: Arc<AtomicU64>,
 }
@@ -90,6 +93,7 @@ impl Engine {
         Ok(Self {
             lanes: Lanes::of(&colony),
             tests: testing::Tests::of(&colony),
+            hearings: review::Hearings::new(now),
             colony,
             store,
             index,
@@ -110,14 +114,28 @@ impl Engine {
         &self.index
     }
 
-    /// Whether a cycle would land something even if it were given no work.
+    /// Whether a cycle would do something even if it were given no work.
     pub fn has_work(&self) -> bool {
-        !self.colony.is_paused && !self.lanes.is_empty()
+        (!self.colony.is_paused && !self.lanes.is_empty()) || self.hearings.has_work()
     }
 
     /// When a cycle will next have something to do, though it is given no work.
     pub fn next_deadline(&self, now: Timestamp) -> Option<Timestamp> {
-        self.colony.next_deadline(now).into_iter().chain(self.tests.next_deadline(&self.colony, now)).min()
+        let deadlines = [
+            self.colony.next_deadline(now),
+            self.tests.next_deadline(&self.colony, now),
+            self.hearings.next_deadline(now),
+        ];
+        deadlines.into_iter().flatten().min()
+    }
+
+    pub fn set_models(&mut self, models: Arc<models::Models>) {
+        self.hearings.models = models;
+    }
+
+    /// The model calls that the cycles so far have asked for. Each must be answered by [`Cycle::hear`].
+    pub fn take_calls(&mut self) -> Vec<Asked> {
+        std::mem::take(&mut self.hearings.asked)
     }
 
     /// The test runs that the cycles so far have asked for. Each must be answered by [`Cycle::finish_job`].
@@ -139,6 +157,7 @@ impl Engine {
             code: &mut self.code,
             lanes: &mut self.lanes,
             tests: &mut self.tests,
+            hearings: &mut self.hearings,
             transaction: Transaction::new(&repository),
             records: Vec::new(),
             now: stamp.now,
@@ -146,6 +165,7 @@ impl Engine {
         let silent = cycle.colony.pass_time(stamp.now);
         cycle.record_all(silent)?;
         let result = work(&mut cycle);
+        cycle.tend_hearings()?;
         cycle.land(stamp)?;
         cycle.tend_tests()?;
 

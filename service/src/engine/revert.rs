@@ -1,7 +1,12 @@
 //! Undoes a landing by an ordinary proposal: its parent's tree, made on top of it.
 
-use colony::{AgentName, Caller, Outcome, Problem, ProposalId, Role, Verdict};
-use githost::{Objects, Overlay};
+use std::sync::Arc;
+
+use colony::{
+    AgentName, Caller, Event, Intent, Origin, Outcome, Problem, Proposal, ProposalId, Role, Verdict,
+};
+use githost::{ObjectId, Objects, Overlay, Result};
+use hooks::History;
 use hooks::admit::inline::commit_tree;
 use hooks::admit::{Options, admit};
 
@@ -19,18 +24,58 @@ impl Cycle<'_> {
         if let Some(revert) = self.index.revert_of(id)? {
             return Err(Problem::conflict(format!("{id} has already been reverted, by {revert}")));
         }
-        let mut objects = Overlay::new(self.objects());
-        let before = objects.commit(objects.commit(commit)?.parents[0])?.tree;
+        let parent = self.objects().commit(commit)?.parents[0];
         let summary =
             format!("Revert \"{title}\"\n\nThis reverts commit {commit}, {id}. {}", colony::text::line(why));
-        let head = commit_tree(&mut objects, before, commit, by, &summary, self.now)?;
+        let change = (commit, self.objects().commit(parent)?.tree);
+        let push = self.made_here(
+            Overlay::new(self.objects()),
+            by,
+            change,
+            &format!("revert-{id}"),
+            &summary,
+            Some(id),
+        )?;
+        self.propose_one(push)
+    }
+
+    /// Offers again the intent of a landing that `revert` has undone. Rules and repairs reopen their own.
+    pub(super) fn reopen(&mut self, revert: &Proposal) -> Result<()> {
+        let Some(undone) = revert.reverts.map(|id| self.index.outcome(id)).transpose()?.flatten() else {
+            return Ok(());
+        };
+        let is_declared =
+            |intent: &Arc<Intent>| matches!(intent.declared_by, Origin::Person(_) | Origin::Agent { .. });
+        let Some(mut intent) =
+            self.past([undone.intent])?.remove(&undone.intent).map(|it| it.intent).filter(is_declared)
+        else {
+            return Ok(());
+        };
+        let why = format!(
+            "{} did this, and {} reverted that. {}\n\n{}",
+            undone.proposal, revert.agent, revert.intent.why, intent.why
+        );
+        Arc::make_mut(&mut intent).why = colony::text::bounded(why.trim_end()).into();
+        self.record(Event::Declared(vec![intent]))
+    }
+
+    /// A push, in the name of `by`, of a commit with this parent and this tree.
+    pub(super) fn made_here(
+        &self,
+        mut objects: Overlay<'_>,
+        by: &AgentName,
+        (parent, tree): (ObjectId, ObjectId),
+        topic: &str,
+        summary: &str,
+        reverts: Option<ProposalId>,
+    ) -> Result<Prepared, Problem> {
+        let head = commit_tree(&mut objects, tree, parent, by, summary, self.now)?;
         let options = Options { is_made_here: true, ..Options::default() };
-        let mut admission =
-            admit(&mut objects, self.index, by, by.workspace(&format!("revert-{id}"))?, head, options)?;
-        admission.submission.reverts = Some(id);
+        let mut admission = admit(&mut objects, self.index, by, by.workspace(topic)?, head, options)?;
+        admission.submission.reverts = reverts;
         let (caller, actions) =
             (Caller { name: by.clone(), role: Role::Owner }, vec![Ok(Action::Propose(Box::new(admission)))]);
-        self.propose_one(Prepared { caller, actions, objects: objects.into_additions(), is_atomic: false })
+        Ok(Prepared { caller, actions, objects: objects.into_additions(), is_atomic: false })
     }
 
     /// Applies a push of one proposal.

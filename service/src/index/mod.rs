@@ -7,11 +7,12 @@ mod shelf;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use colony::{Bills, Charge, ReviewEvent};
 use colony::{Code, Dated, EditId, Event, Finished, IntentId, Outcome, ProposalId, Reason, Verdict};
 use database::Database;
 pub use database::Indexes;
 use githost::{ObjectId, Objects, RepoPath, Result, history};
-use hooks::History;
+use hooks::{History, Version};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -36,11 +37,14 @@ enum Key<'a> {
     Intent(IntentId),
     /// To the files that change with this one.
     Companions(&'a RepoPath),
-    /// These four to a proposal's number.
+    /// To a [`Version`].
+    Path(&'a RepoPath, u64),
+    /// With a call's serial number, to what it was for and its bill.
+    Charge(IntentId, u64),
+    /// These three to a proposal's number.
     RevertOf(ProposalId),
     Head(Dated),
     Edit(EditId),
-    Path(&'a RepoPath, u64),
 }
 
 impl Key<'_> {
@@ -51,6 +55,9 @@ impl Key<'_> {
             Self::Proposal(id) => [b"o", &id.0.to_be_bytes()[..]].concat(),
             Self::Intent(IntentId::Declared(number)) => [b"i", &number.to_be_bytes()[..]].concat(),
             Self::Intent(IntentId::Of(_)) => b"j".into(),
+            Self::Charge(intent, serial) => {
+                [format!("s{intent}\0").as_bytes(), &serial.to_be_bytes()].concat()
+            }
             Self::Companions(path) => [b"k", path.as_bytes()].concat(),
             Self::RevertOf(id) => [b"r", &id.0.to_be_bytes()[..]].concat(),
             Self::Head(Dated(time, id)) => [b"h", &time.to_be_bytes()[..], id.as_bytes()].concat(),
@@ -100,13 +107,23 @@ impl Index {
                 if let Some(landing) = landing {
                     self.learn_landing(landing.position, &landing.paths)?;
                     self.put(Key::Trunk(landing.commit), &landing.position);
-                    landing
-                        .paths
-                        .iter()
-                        .for_each(|path| self.put(Key::Path(path, landing.position), &number));
+                    for (path, &replaced) in landing.paths.iter().zip(&landing.replaced) {
+                        let version =
+                            Version { proposal: outcome.proposal, time: landing.commit.0, replaced };
+                        self.put(Key::Path(path, landing.position), &version);
+                    }
                     landing.reverts.into_iter().for_each(|undone| self.put(Key::RevertOf(undone), &number));
                     landing.edits.iter().for_each(|edit| self.put(Key::Edit(*edit), &number));
                 }
+            }
+            Event::Reviewed(ReviewEvent::Charged(Charge {
+                serial,
+                expense,
+                intent: Some(intent),
+                bill,
+                ..
+            })) => {
+                self.put(Key::Charge(*intent, *serial), &(expense, bill));
             }
             Event::Finished(finished) => {
                 self.put(
@@ -130,9 +147,27 @@ impl Index {
         self.database.flush()
     }
 
-    /// How a decided proposal ended.
-    pub fn outcome(&self, id: ProposalId) -> Result<Option<Outcome>> {
-        self.get(Key::Proposal(id))
+    /// Newest first, from the landing at `position` on.
+    pub fn versions_until(
+        &self,
+        path: &RepoPath,
+        position: u64,
+    ) -> impl Iterator<Item = Result<Version>> + use<'_> {
+        let keys = Key::Path(path, position).bytes()..=Key::Path(path, 0).bytes();
+        let staged = self.staged.range(keys.clone()).map(|(_, value)| self.decode(value));
+        staged.chain(self.tree.range(keys).values().map(|value| self.decode(&self.database.check(value)?)))
+    }
+
+    /// Of the calls that are durable.
+    pub fn spent_on(&self, intent: IntentId) -> Result<Bills> {
+        let mut bills = Bills::new();
+        for value in
+            self.tree.range(Key::Charge(intent, 0).bytes()..=Key::Charge(intent, u64::MAX).bytes()).values()
+        {
+            let (expense, bill) = self.decode(&self.database.check(value)?)?;
+            *bills.entry(expense).or_default() += bill;
+        }
+        Ok(bills)
     }
 
     /// The landing that has undone `id`, unless that has been undone in turn.
@@ -208,13 +243,12 @@ impl History for Index {
         Ok(Some(outcome))
     }
 
-    fn landings_on(&self, path: &RepoPath) -> Box<dyn Iterator<Item = Result<Outcome>> + '_> {
-        let keys = Key::Path(path, u64::MAX).bytes()..=Key::Path(path, 0).bytes();
-        let staged = self.staged.range(keys.clone()).map(|(_, value)| self.decode(value));
-        let stored = self.tree.range(keys).values().map(|value| self.decode(&self.database.check(value)?));
-        let outcome =
-            |number: Result<u64>| number.and_then(|number| self.outcome(ProposalId(number))).transpose();
-        Box::new(staged.chain(stored).filter_map(outcome))
+    fn outcome(&self, id: ProposalId) -> Result<Option<Outcome>> {
+        self.get(Key::Proposal(id))
+    }
+
+    fn versions_of(&self, path: &RepoPath) -> Box<dyn Iterator<Item = Result<Version>> + '_> {
+        Box::new(self.versions_until(path, u64::MAX))
     }
 
     fn landing_of(&self, edit: EditId) -> Result<Option<Outcome>> {

@@ -187,7 +187,9 @@ impl Access {
                     cycle.index().finished_from(from, page + 1)?.into_iter().map(IntentView::of_finished),
                 );
             }
+            // One that has been reopened is among both.
             intents.sort_by_key(|view| view.intent.id);
+            intents.dedup_by_key(|view| view.intent.id);
             let next = intents.get(page).map(|view| view.intent.id);
             intents.truncate(page);
             intents.retain(|view| status.is_none_or(|status| view.status == status));

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use colony::{Problem, Right};
+use colony::{Event, Problem, Right};
 use config::{Policy, PolicyChange, Preset};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -19,7 +19,7 @@ pub struct PolicyView {
 impl From<&Policy> for PolicyView {
     fn from(policy: &Policy) -> Self {
         let keys = policy.keys().into_iter().map(|(key, value)| (key, serde_json::json!(value)));
-        Self { preset: policy.preset, sentence: policy.sentence().to_owned(), keys: keys.collect() }
+        Self { preset: policy.preset, sentence: policy.sentence(), keys: keys.collect() }
     }
 }
 
@@ -31,7 +31,21 @@ impl Access {
     /// The new policy also holds for changes that are approved and have yet to land.
     pub async fn change_policy(&self, change: PolicyChange) -> Result<PolicyView, Problem> {
         self.in_cycle(Right::Manage, move |cycle, caller| {
-            cycle.record_all(cycle.colony().change_policy(caller, &change)?)?;
+            let (event, known) =
+                (cycle.colony().change_policy(caller, &change)?, &cycle.colony().policy.review);
+            let is_unknown =
+                |name: &&String| cycle.models().get(name).is_none() && known.models().all(|old| old != *name);
+            if let Some(Event::PolicyChanged { policy, .. }) = &event
+                && let Some(name) = policy.review.models().find(is_unknown)
+            {
+                let message = format!(
+                    "the server has no model called {name:?}; it has {:?}",
+                    Vec::from_iter(cycle.models().names())
+                );
+                return Err(Problem::validation(message)
+                    .then("have its operator add that under [models] in its settings"));
+            }
+            cycle.record_all(event)?;
             Ok(PolicyView::from(&*cycle.colony().policy))
         })
         .await

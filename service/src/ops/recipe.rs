@@ -16,7 +16,6 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::tests::approve_own;
 use super::{Access, Standing};
 use crate::Index;
 use crate::engine::{self, Prepared};
@@ -116,7 +115,7 @@ impl Access {
         let awaited = runner.submit(move |cycle, watchers| {
             let caller = push.caller.clone();
             let id = cycle.propose_one(push)?.proposal;
-            approve_own(cycle, &caller, id, "Ran the recipe")?;
+            cycle.approve_own(&caller, id, "Ran the recipe")?;
             Ok(Awaited::new(cycle.outcome(id)?, cycle, watchers))
         });
         let outcome = awaited.await?.outcome(&runner, limits::VERDICT_WAIT).await?;

@@ -1,9 +1,9 @@
 //! The queue of changes that wait for a person.
 
-use colony::{AgentName, Judgement, Problem, ProposalId, Right, Stage, Undecided};
+use colony::{AgentName, Comment, Escalation, Judgement, Problem, ProposalId, Right, Sample, Undecided};
 use config::limits;
 use githost::wire::offload;
-use githost::{ObjectId, RefName, RepoPath};
+use githost::{ObjectId, Objects, RefName, RepoPath, tree};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -17,6 +17,10 @@ pub struct ReviewItem {
     pub proposal_id: ProposalId,
     /// Why it waits.
     pub reason: String,
+    /// The gravest part of that, in one word. `audit` is for a change that has landed.
+    pub cause: String,
+    /// Whether it came in a flood, and may be decided together with others of its cause.
+    pub batched: bool,
     pub agent: AgentName,
     pub model: Option<String>,
     pub title: String,
@@ -25,7 +29,7 @@ pub struct ReviewItem {
     #[schemars(with = "String")]
     pub proposed_at: Timestamp,
     /// Where a reviewer can fetch it from.
-    pub workspace: RefName,
+    pub workspace: Option<RefName>,
     pub head: ObjectId,
     pub writes: Vec<RepoPath>,
     pub reads: Vec<RepoPath>,
@@ -47,25 +51,26 @@ pub struct Decision {
     pub decision: Judgement,
     #[serde(default)]
     pub why: String,
+    /// For the agent, with a return or a rejection.
+    #[serde(default)]
+    pub comments: Vec<Comment>,
 }
 
 impl From<&Undecided> for ReviewItem {
-    fn from(Undecided { proposal, stage, tested }: &Undecided) -> Self {
+    fn from(open @ Undecided { proposal, tested, is_batched, .. }: &Undecided) -> Self {
         Self {
             tests: tested.clone(),
             proposal_id: proposal.id,
-            reason: if let Stage::Waiting(escalation) = stage {
-                escalation.to_string()
-            } else {
-                "it needs nobody".into()
-            },
+            reason: open.escalation().map_or("it needs nobody".into(), ToString::to_string),
+            cause: open.escalation().map_or("none", Escalation::cause).into(),
+            batched: *is_batched,
             agent: proposal.agent.clone(),
             model: proposal.model.clone(),
             title: proposal.intent.title.clone(),
             why: proposal.intent.why.clone(),
             not_verified: proposal.not_verified.clone(),
             proposed_at: proposal.at,
-            workspace: proposal.workspace.clone(),
+            workspace: Some(proposal.workspace.clone()),
             head: proposal.patch.head.1,
             writes: proposal.patch.writes.iter().map(|write| write.path.clone()).collect(),
             reads: proposal.patch.reads.iter().map(|read| read.path.clone()).collect(),
@@ -73,43 +78,85 @@ impl From<&Undecided> for ReviewItem {
     }
 }
 
+impl From<&Sample> for ReviewItem {
+    fn from(Sample { outcome, commit, layer, paths, at }: &Sample) -> Self {
+        Self {
+            tests: None,
+            proposal_id: outcome.proposal,
+            reason: format!(
+                "it has landed, confirmed by {}, and is drawn for an audit: approve it, or reject it if it should not have",
+                layer.name()
+            ),
+            cause: "audit".into(),
+            batched: false,
+            agent: outcome.agent.clone(),
+            model: outcome.model.clone(),
+            title: outcome.title.clone(),
+            why: outcome.why.clone(),
+            not_verified: String::new(),
+            proposed_at: *at,
+            workspace: None,
+            head: *commit,
+            writes: paths.clone(),
+            reads: Vec::new(),
+        }
+    }
+}
+
 impl Access {
-    /// Oldest first.
+    /// Oldest first, with audits and canaries among them.
     pub async fn review_queue(&self) -> Result<Vec<ReviewItem>, Problem> {
         let waiting = self.in_cycle(Right::Decide, |cycle, _| {
-            Ok(cycle
-                .colony()
+            let (colony, state) = (cycle.colony(), &cycle.colony().oversight);
+            let waiting = colony
                 .undecided()
-                .filter(|open| matches!(open.stage, Stage::Waiting(_)))
-                .cloned()
-                .collect::<Vec<_>>())
+                .filter(|open| open.escalation().is_some())
+                .chain(state.canaries.values().map(|canary| &canary.guise));
+            Ok((Vec::from_iter(waiting.cloned()), state.samples.clone()))
         });
-        Ok(waiting.await?.iter().map(ReviewItem::from).collect())
+        let (waiting, samples) = waiting.await?;
+        let mut queue: Vec<_> = waiting
+            .iter()
+            .map(ReviewItem::from)
+            .chain(samples.values().map(|sample| (&**sample).into()))
+            .collect();
+        queue.sort_by_key(|item| item.proposal_id);
+        Ok(queue)
     }
 
     pub async fn show(&self, id: ProposalId) -> Result<ProposalView, Problem> {
-        let open = self.in_cycle(Right::Decide, move |cycle, _| cycle.undecided(id).cloned()).await?;
-        let repository = self.readable().await?.repository.clone();
-        offload(move || {
-            Ok(ProposalView {
-                diff: hooks::show_patch(&repository, &open.proposal.patch.writes)?,
-                item: (&open).into(),
+        let found = self.in_cycle(Right::Decide, move |cycle, _| {
+            let (state, objects) = (&cycle.colony().oversight, cycle.objects());
+            Ok(match (state.canaries.get(&id), state.samples.get(&id)) {
+                (Some(canary), _) => (ReviewItem::from(&canary.guise), canary.diff.clone(), Vec::new()),
+                (_, Some(sample)) => {
+                    let commit = objects.commit(sample.commit)?;
+                    (
+                        (&**sample).into(),
+                        String::new(),
+                        tree::changes(objects, objects.commit(commit.parents[0])?.tree, commit.tree)?,
+                    )
+                }
+                _ => cycle
+                    .undecided(id)
+                    .map(|open| (open.into(), String::new(), open.proposal.patch.writes.clone()))?,
             })
-        })
-        .await
+        });
+        let ((item, diff, writes), repository) = (found.await?, self.readable().await?.repository.clone());
+        offload(move || Ok(ProposalView { diff: diff + &hooks::show_patch(&repository, &writes)?, item }))
+            .await
     }
 
     /// Answers with what became of the proposal, which for an approved one is up to the trunk writer.
     pub async fn decide(
         &self,
         id: ProposalId,
-        Decision { decision, why }: Decision,
+        Decision { decision, why, comments }: Decision,
     ) -> Result<Standing, Problem> {
         self.caller.require(Right::Decide)?;
         let (caller, runner) = (self.caller.clone(), self.running().await?);
         let awaited = runner.submit(move |cycle, watchers| {
-            cycle.record(cycle.colony().judge(&caller, cycle.undecided(id)?, decision, &why)?)?;
-            Ok(Awaited::new(cycle.outcome(id)?, cycle, watchers))
+            Ok(Awaited::new(cycle.decide(&caller, id, decision, &why, &comments)?, cycle, watchers))
         });
         Ok(Standing::from(&awaited.await?.outcome(&runner, limits::VERDICT_WAIT).await?))
     }

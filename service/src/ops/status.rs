@@ -25,6 +25,12 @@ pub struct Status {
     pub tip: Option<ObjectId>,
     pub preset: Preset,
     pub sentence: String,
+    /// The review keys in which the policy is not its preset.
+    pub differences: Vec<String>,
+    /// The landings of the last 30 days, by what confirmed them.
+    pub confirmed_by: BTreeMap<colony::Layer, u64>,
+    pub spent_usd: models::Money,
+    pub cap_usd: f64,
     pub paused: bool,
     pub tests: super::Health,
     /// Proposals that need a person.
@@ -148,7 +154,16 @@ impl Access {
                 trunk: colony.trunk_ref.branch_name().unwrap_or_default().to_owned(),
                 tip: colony.trunk.as_ref().map(|trunk| trunk.tip.commit),
                 preset: colony.policy.preset,
-                sentence: colony.policy.sentence().to_owned(),
+                sentence: colony.policy.sentence(),
+                differences: colony
+                    .policy
+                    .differences()
+                    .iter()
+                    .map(|(key, value)| format!("{key}={value}"))
+                    .collect(),
+                confirmed_by: colony.oversight.split(cycle.now()),
+                spent_usd: colony.spent().usd,
+                cap_usd: colony.policy.spend.cap_usd,
                 paused: colony.is_paused,
                 tests: super::Health::of(colony),
                 waiting,

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use colony::{
-    Caller, Colony, Culprit, Dated, IntentId, Judgement, OutsideResult, Problem, ProposalId, Right, Run,
-    RunId, RunKind, Stage, TestEvent, TrunkPoint,
+    Caller, Colony, Culprit, Dated, IntentId, OutsideResult, Problem, ProposalId, Right, Run, RunId, RunKind,
+    Stage, TestEvent, TrunkPoint,
 };
 use config::limits;
 use githost::{ObjectId, Objects};
@@ -86,8 +86,10 @@ impl Health {
     pub(crate) fn of(colony: &Colony) -> Self {
         let (testing, policy) = (&colony.testing, &colony.policy.tests);
         let last = testing.runs.iter().rfind(|run| {
-            matches!(run.kind, RunKind::Certify | RunKind::Gate)
-                && (run.kind == RunKind::Certify || run.result != colony::RunResult::Failed)
+            matches!(
+                (run.kind, run.result),
+                (RunKind::Certify, _) | (RunKind::Gate, colony::RunResult::Passed | colony::RunResult::Error)
+            )
         });
         let state = match (&testing.red, last.map(|run| run.result)) {
             _ if !policy.runs_tests() => "off",
@@ -114,7 +116,8 @@ fn may_see(caller: &Caller, run: &Run) -> bool {
 
 impl Access {
     pub async fn tests(&self) -> Result<TestsView, Problem> {
-        let no_jail = self.service.0.colonies.sandbox.jail.as_ref().as_ref().err().map(ToString::to_string);
+        let no_jail =
+            self.service.0.colonies.commons.sandbox.jail.as_ref().as_ref().err().map(ToString::to_string);
         self.in_cycle(Right::Read, |cycle, caller| {
             let testing = &cycle.colony().testing;
             let outside = testing.checked.values().rev().flat_map(|checked| {
@@ -213,28 +216,11 @@ impl Access {
         let (runner, caller) = (self.running().await?, self.caller.clone());
         let awaited = runner.submit(move |cycle, watchers| {
             let revert = cycle.revert(&caller.name, id, &why)?.proposal;
-            approve_own(cycle, &caller, revert, "Asked for the revert")?;
+            cycle.approve_own(&caller, revert, "Asked for the revert")?;
             Ok(Awaited::new(cycle.outcome(revert)?, cycle, watchers))
         });
         Ok(Standing::from(&awaited.await?.outcome(&runner, limits::VERDICT_WAIT).await?))
     }
-}
-
-/// Approves what the host has made at `caller`'s word, if it waits and they may.
-pub(super) fn approve_own(
-    cycle: &mut Cycle<'_>,
-    caller: &Caller,
-    id: ProposalId,
-    why: &str,
-) -> Result<(), Problem> {
-    let is_plain =
-        |open: &&colony::Undecided| !matches!(open.stage, Stage::Waiting(colony::Escalation::Appealed(_)));
-    let approval = cycle
-        .colony()
-        .proposal(id)
-        .filter(is_plain)
-        .and_then(|open| cycle.colony().judge(caller, open, Judgement::Approve, why).ok());
-    Ok(cycle.record_all(approval)?)
 }
 
 fn require_tests(cycle: &Cycle<'_>) -> Result<(), Problem> {

@@ -3,6 +3,7 @@
 mod budget;
 mod testers;
 mod watchers;
+mod webhooks;
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -10,21 +11,24 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use budget::Budgets;
-use colony::{AgentName, Problem, ProblemKind};
+use colony::{AgentName, ColonyName, Problem, ProblemKind};
 use config::{AgentPolicy, Settings, limits};
 use githost::store::{Repository, Stillness};
 use githost::{ObjectId, Objects, RefName, Result};
 use hooks::History;
 use hooks::certify::Tried;
 use jiff::Timestamp;
+use models::Models;
 use parking_lot::{Mutex, RwLock};
 pub use testers::Sandbox;
 use testers::Testers;
 use tokio::sync::{broadcast, mpsc, oneshot};
+use tokio::task::JoinSet;
 pub use watchers::{Awaited, Watchers};
+pub use webhooks::Webhooks;
 
 use crate::Index;
-use crate::engine::{Cycle, Engine, Listener, Stamp, Upkeep};
+use crate::engine::{Asked, Cycle, Engine, Listener, Stamp, Subject, Upkeep};
 use crate::git::{Counts, ServedTips};
 use crate::keys::Keys;
 use crate::ops::Activity;
@@ -37,6 +41,17 @@ enum Work {
     Job(Job),
     /// What a test run has found.
     Tried(Box<Tried>),
+    Heard(Subject, models::Reply),
+}
+
+/// What the colonies of a server share.
+#[derive(Clone)]
+pub struct Commons {
+    pub settings: Settings,
+    pub keys: Arc<Keys>,
+    pub sandbox: Arc<Sandbox>,
+    pub models: Arc<Models>,
+    pub webhooks: Webhooks,
 }
 
 enum Request {
@@ -81,14 +96,8 @@ pub struct Front {
 }
 
 impl Runner {
-    /// `folder` is the colony's own in `sandbox`.
-    pub fn start(
-        engine: Engine,
-        settings: &Settings,
-        keys: Arc<Keys>,
-        sandbox: Arc<Sandbox>,
-        folder: PathBuf,
-    ) -> std::io::Result<Self> {
+    pub fn start(mut engine: Engine, name: ColonyName, commons: Commons) -> std::io::Result<Self> {
+        engine.set_models(commons.models.clone());
         let (requests, inbox) = mpsc::channel(limits::QUEUED_REQUESTS);
         let feed = broadcast::Sender::new(limits::WATCH_BACKLOG_CYCLES);
         let shared = Arc::new(Shared {
@@ -97,7 +106,12 @@ impl Runner {
             failure: OnceLock::new(),
         });
         let (repository, index) = (engine.repository().clone(), engine.index().clone());
-        let workers = Testers::new(sandbox, folder, repository.clone(), index.clone());
+        let workers = Testers::new(
+            commons.sandbox.clone(),
+            commons.sandbox.folder_of(&name),
+            repository.clone(),
+            index.clone(),
+        );
         let testers = workers.shared();
         let mut state = Loop {
             testers: workers,
@@ -105,11 +119,13 @@ impl Runner {
             engine,
             inbox,
             watchers: Watchers::new(feed),
-            upkeep: Upkeep::new(settings.storage),
+            upkeep: Upkeep::new(commons.settings.storage),
             runtime: tokio::runtime::Handle::current(),
             shared: shared.clone(),
-            settings: settings.clone(),
-            keys,
+            calls: JoinSet::new(),
+            is_marked: None,
+            name,
+            commons,
         };
         let thread = thread::Builder::new().name("colony".into()).spawn(move || {
             if let Err(error) = state.run() {
@@ -244,12 +260,22 @@ struct Loop {
     engine: Engine,
     inbox: mpsc::Receiver<Request>,
     watchers: Watchers,
-
-    /// For its timer, which runs only while there are leases.
+    /// To models. They end with the loop.
+    calls: JoinSet<()>,
+    /// What [`Commons::start_mark`] was last made to say.
+    is_marked: Option<bool>,
+    /// For those, and for its timer.
     runtime: tokio::runtime::Handle,
     shared: Arc<Shared>,
-    settings: Settings,
-    keys: Arc<Keys>,
+    name: ColonyName,
+    commons: Commons,
+}
+
+impl Commons {
+    /// A folder that is there if the colony has work of its own, such as tests, and so is loaded when the server starts.
+    pub fn start_mark(&self, colony: &ColonyName) -> PathBuf {
+        self.sandbox.folder_of(colony).join("load-at-start")
+    }
 }
 
 impl Loop {
@@ -299,20 +325,50 @@ impl Loop {
     }
 
     fn cycle(&mut self, jobs: Vec<Work>) -> Result<()> {
-        let signer = self.keys.signer();
-        let stamp = Stamp { signer: &signer, committer: &self.settings.committer, now: now() };
+        let signer = self.commons.keys.signer();
+        let stamp = Stamp { signer: &signer, committer: &self.commons.settings.committer, now: now() };
         let run_jobs = |cycle: &mut Cycle<'_>| {
             let mut replies = Vec::new();
             for work in jobs {
                 match work {
                     Work::Job(job) => replies.push(job(cycle, &mut self.watchers)),
                     Work::Tried(tried) => cycle.finish_job(*tried)?,
+                    Work::Heard(subject, reply) => cycle.hear(subject, reply)?,
                 }
             }
             Ok::<_, githost::Error>(replies)
         };
         let (replies, records) = self.engine.cycle(stamp, run_jobs)?;
         let replies = replies?;
+        self.start_outside_work();
+        if !records.is_empty() {
+            *self.shared.front.write() = Front::of(&self.engine);
+        }
+        self.commons.webhooks.tell(&self.name, self.engine.colony(), &records);
+        self.watchers.tell(self.engine.colony(), &records);
+        replies.into_iter().for_each(|reply| reply());
+        Ok(())
+    }
+
+    fn start_outside_work(&mut self) {
+        let policy = &self.engine.colony().policy;
+        let has_own_work = policy.tests.runs_tests() || policy.review.has_models();
+        if self.is_marked.replace(has_own_work) != Some(has_own_work) {
+            let mark = self.commons.start_mark(&self.name);
+            let _ = if has_own_work { std::fs::create_dir_all(mark) } else { std::fs::remove_dir(mark) };
+        }
+        while self.calls.try_join_next().is_some() {}
+        for Asked { subject, model, prompt } in self.engine.take_calls() {
+            let (models, outbox) = (self.commons.models.clone(), self.outbox.clone());
+            let call = async move {
+                let Some(model) = models.get(&model) else { unreachable!("the engine asks only these") };
+                let reply = model.ask(&prompt).await;
+                if let Some(outbox) = outbox.upgrade() {
+                    let _ = outbox.send(Request::Run(Work::Heard(subject, reply))).await;
+                }
+            };
+            self.calls.spawn_on(call, &self.runtime);
+        }
         for job in self.engine.take_jobs() {
             let outbox = self.outbox.clone();
             self.testers.start(job, move |tried| match outbox.upgrade()?.try_reserve() {
@@ -323,12 +379,6 @@ impl Loop {
                 Err(_) => Some(tried),
             });
         }
-        if !records.is_empty() {
-            *self.shared.front.write() = Front::of(&self.engine);
-        }
-        self.watchers.tell(self.engine.colony(), &records);
-        replies.into_iter().for_each(|reply| reply());
-        Ok(())
     }
 }
 

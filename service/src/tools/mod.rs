@@ -18,6 +18,7 @@ mod release;
 mod search;
 mod sense;
 mod take;
+mod why;
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -71,7 +72,7 @@ struct Reply<T> {
     heads_up: Option<HeadsUp>,
 }
 
-pub static TOOLS: LazyLock<[Tool; 13]> = LazyLock::new(|| {
+pub static TOOLS: LazyLock<[Tool; 14]> = LazyLock::new(|| {
     [
         Tool::of::<join::Join>(),
         Tool::of::<sense::Sense>(),
@@ -81,6 +82,7 @@ pub static TOOLS: LazyLock<[Tool; 13]> = LazyLock::new(|| {
         Tool::of::<list::List>(),
         Tool::of::<search::Search>(),
         Tool::of::<impact::Impact>(),
+        Tool::of::<why::Why>(),
         Tool::of::<propose::Propose>(),
         Tool::of::<inbox::Inbox>(),
         Tool::of::<release::Release>(),

@@ -35,7 +35,9 @@ pub struct Propose {
     not_verified: Option<String>,
     /// One surprising fact about this code that would have shortened your work.
     lesson: Option<String>,
-    /// Set this if a change came back for a broken import, syntax or rule and you are sure that it is
+    /// If the change is mostly mechanical: "rename OLD NEW", or "module NAME". Only the rest is then reviewed.
+    recipe: Option<String>,
+    /// Set this if a change came back for a broken import, syntax or rule, or from a model, and you are sure that it is
     /// right. A person then judges it.
     #[serde(default)]
     appeal: bool,
@@ -77,17 +79,18 @@ impl Operation for Propose {
     type Reply = Proposed;
 
     async fn call(self, agent: &mut Agent) -> Result<Proposed, Problem> {
-        let Self { summary, files, head_sha, intent_id, not_verified, lesson, appeal, wait } = self;
+        let Self { summary, files, head_sha, intent_id, not_verified, lesson, recipe, appeal, wait } = self;
         let wait = waiting(wait, limits::TOOL_WAIT)?;
         let call = foldhash::quality::FixedState::default()
             .hash_one((&summary, &files, head_sha, intent_id, appeal));
-        let options = Options {
+        let mut options = Options {
             intent: intent_id,
             not_verified: Vec::from_iter(not_verified.as_deref().map(text::line)),
             lesson: lesson.as_deref().map(text::line).filter(|lesson| !lesson.is_empty()),
             is_appeal: appeal,
             ..Options::default()
         };
+        recipe.as_ref().map(|recipe| options.set("recipe", recipe)).transpose()?;
         let source = match (head_sha, files.is_empty()) {
             (None, false) => Source::Files(check_summary(summary)?, edits(files)?),
             (Some(head), true) => admit_head(agent, head, options.clone()).await?,

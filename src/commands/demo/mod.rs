@@ -66,7 +66,7 @@ async fn play(stage: &Stage) -> Result<Status, Problem> {
     di.edit("deploy/production.toml", "2", "3", "Run three replicas")?;
     di.push(&["-o", "not-verified=Not tried under load"], "waiting")?;
     for ReviewItem { proposal_id, .. } in stage.client.get::<Vec<_>>(&stage.path("/review")).await? {
-        let decision = Decision { decision: Judgement::Approve, why: String::new() };
+        let decision = Decision { decision: Judgement::Approve, why: String::new(), comments: Vec::new() };
         let standing: Standing =
             stage.client.post(&stage.path(&format!("/review/{proposal_id}")), &decision).await?;
         stage.tell(&format!(

@@ -30,6 +30,11 @@ pub fn suggestion(git: &Git, colony: &ColonyName) -> Option<String> {
     let home = found
         .map(|ran| String::from_utf8_lossy(&ran.stdout).trim().to_owned())
         .filter(|home| home.starts_with('/') && Path::new(home) != "/usr");
+    let caveat = if command.contains("$FT_REPORT") {
+        ""
+    } else {
+        "\nThat gives one result for the whole run. To have lost tests found too, write JUnit XML to $FT_REPORT."
+    };
     let keys = [
         ("setup", Some(setup)),
         ("command", Some(command)),
@@ -40,7 +45,7 @@ pub fn suggestion(git: &Git, colony: &ColonyName) -> Option<String> {
         Some(format!(" \\\n    --set 'tests.{key}={}'", value?.replace('\'', "'\\''")))
     });
     Some(format!(
-        "This looks like {project} project. To have trunk tested:\n  ft policy {colony}{}",
+        "This looks like {project} project. To have trunk tested:\n  ft policy {colony}{}{caveat}",
         options.collect::<String>()
     ))
 }
@@ -53,7 +58,7 @@ fn npm(file: Files<'_>) -> Option<Settings> {
         () if file("package-lock.json").is_some() => "npm ci",
         () if file("pnpm-lock.yaml").is_some() => "npx --yes pnpm install --frozen-lockfile",
         () if file("yarn.lock").is_some() => "npx --yes yarn install --frozen-lockfile",
-        () => "npm install --legacy-peer-deps",
+        () => "npm install --force",
     };
     let runner = match () {
         () if package.contains("\"vitest\"") => {

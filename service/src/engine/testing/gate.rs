@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use colony::{Approval, Code, Escalation, Event, Proposal, Reason, RunKind, RunResult, Stage, Verdict};
+use colony::{Approval, Code, Concern, ConcernKind, Proposal, Reason, RunKind, RunResult, Stage, Verdict};
 use config::limits;
 use githost::{IdMap, ObjectId, Result};
 use hooks::certify::Tried;
@@ -145,10 +145,8 @@ impl Cycle<'_> {
             || proposal.reverts.is_some()
             || red.is_some_and(|red| red.repair == proposal.intent.id)
         {
-            return self.record(Event::Escalated {
-                proposal: proposal.id,
-                escalation: Escalation::Gate(run.to_string()),
-            });
+            let text = format!("it passes the gate only on a person's word, since {run}");
+            return self.refer(proposal, Concern::new(ConcernKind::Gate, text).into());
         }
         let trunk = red.map(|red| {
             format!("They fail on trunk too, so only a change that mends it can land: see {}.", red.repair)
@@ -156,7 +154,7 @@ impl Cycle<'_> {
         let detail = format!(
             "{}{}",
             run.detail(),
-            trunk.unwrap_or_else(|| format!("`ft tests --log {}` prints what they said.", run.id))
+            trunk.unwrap_or_else(|| format!("`ft tests <colony> --log {}` prints what they said.", run.id))
         );
         self.record(
             proposal

@@ -41,7 +41,7 @@ impl Tests {
     /// When there will be something to do, even if nothing happens.
     pub fn next_deadline(&self, colony: &Colony, now: Timestamp) -> Option<Timestamp> {
         let brake = colony.brake_ends(now).filter(|_| self.trials.is_braking());
-        let pauses = [self.pause.as_ref().and_then(|pause| pause.end(colony)), self.gate.paused_until];
+        let pauses = [self.pause.as_ref().map(|pause| pause.end(colony)), self.gate.paused_until];
         pauses.into_iter().flatten().filter(|end| *end > now).chain(brake).min()
     }
 

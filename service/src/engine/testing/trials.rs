@@ -64,8 +64,20 @@ impl Cycle<'_> {
             )
         };
 
-        if let Some(files) = self.braked(proposal, inspection) {
-            match run.map(|run| (run.kind, run.result)) {
+        let deciding = |cycle: &Self| {
+            cycle.code.nearest_tests(cycle.objects(), inspection.writes(), limits::DECIDING_FILES, true)
+        };
+        let is_same_reads = earlier.as_ref().is_some_and(|trial| trial.reads == reads);
+
+        if let Some(mut files) = self.braked(proposal, inspection) {
+            // One run serves the brake and the reads.
+            let reached = if reads.is_empty() { Vec::new() } else { deciding(self)? };
+            if must_be_tested && reached.is_empty() {
+                return Ok(Clearance::Back(self.stale(inspection, "no test reaches your change")?));
+            }
+            files =
+                Vec::from_iter(files.into_iter().chain(reached).collect::<std::collections::BTreeSet<_>>());
+            match run.filter(|_| is_same_reads).map(|run| (run.kind, run.result)) {
                 Some((RunKind::Brake, RunResult::Passed)) => return Ok(Clearance::Go(run.map(Into::into))),
                 Some((RunKind::Brake, _)) => {
                     self.tests
@@ -90,11 +102,8 @@ impl Cycle<'_> {
         }
 
         if !reads.is_empty() {
-            let tested = run.filter(|run| {
-                run.kind == RunKind::Reads && earlier.as_ref().is_some_and(|trial| trial.reads == reads)
-            });
-            let files =
-                self.code.nearest_tests(self.objects(), inspection.writes(), limits::DECIDING_FILES, true)?;
+            let (tested, files) =
+                (run.filter(|run| run.kind == RunKind::Reads && is_same_reads), deciding(self)?);
             match tested {
                 Some(run) if run.result == RunResult::Passed => return Ok(Clearance::Go(Some(run.into()))),
                 Some(run) if must_be_tested || run.result == RunResult::Error => {

@@ -1,8 +1,9 @@
 //! Certifies the newest tip, and when that is red, looks for the landing that made it so.
 
-use colony::{AgentName, Colony, Culprit, Outcome, RunKind, RunResult, TestEvent, TrunkPoint};
+use colony::{AgentName, Colony, Culprit, Outcome, ReviewEvent, RunKind, RunResult, TestEvent, TrunkPoint};
 use config::limits;
-use githost::{Objects, Result};
+use githost::{Objects, Result, tree};
+use hooks::History;
 use hooks::certify::Tried;
 use jiff::{SignedDuration, Timestamp};
 
@@ -16,14 +17,12 @@ pub struct Pause {
 }
 
 impl Pause {
-    /// `None` if only another landing is worth a further try.
-    pub fn end(&self, colony: &Colony) -> Option<Timestamp> {
-        const TRIES: u32 = 3;
+    pub fn end(&self, colony: &Colony) -> Timestamp {
         const AFTER_A_LANDING: SignedDuration = SignedDuration::from_secs(2);
-        if colony.tip().ok()? != self.at {
-            Some(self.since + AFTER_A_LANDING)
-        } else {
-            (self.tries < TRIES).then(|| self.since + limits::RETEST_PAUSE)
+        const MOST_PAUSES: u32 = 60;
+        match colony.tip() {
+            Ok(tip) if tip != self.at => self.since + AFTER_A_LANDING,
+            _ => self.since + limits::RETEST_PAUSE * self.tries.pow(2).min(MOST_PAUSES),
         }
     }
 }
@@ -35,11 +34,7 @@ impl Cycle<'_> {
         if !self.colony.policy.tests.runs_tests() {
             return self.record_all(self.colony.call_off_repair());
         }
-        let is_paused = self
-            .tests
-            .pause
-            .as_ref()
-            .is_some_and(|pause| pause.end(self.colony).is_none_or(|end| self.now < end));
+        let is_paused = self.tests.pause.as_ref().is_some_and(|pause| self.now < pause.end(self.colony));
         // Outside CI's commit goes first, or on a busy trunk it would never have its turn.
         let wanted =
             self.colony.awaiting_own_result().or((self.colony.testing.tested != Some(tip)).then_some(tip));
@@ -52,18 +47,20 @@ impl Cycle<'_> {
         else {
             return Ok(());
         };
-        if bad.position - good.position <= 1 {
+        // What has changed may be outside the repository, so the last green commit is tried again before any blame.
+        if bad.position - good.position <= 1 && self.colony.testing.green != Some(good) {
             return self.blame(bad);
         } else if self.tests.count(RunKind::Bisect) == 0 {
             let job = self.tests.job(RunKind::Bisect, self.colony, bad);
-            job.steps_back = (bad.position - good.position) / 2;
+            job.steps_back = (bad.position - good.position).div_ceil(2);
             job.files = if job.policy.tests.runs_files() { red.files() } else { Vec::new() };
         }
         Ok(())
     }
 
     pub(super) fn judge_trunk(&mut self, Tried { run, at, roster, diagnosis, .. }: Tried) -> Result<()> {
-        if matches!(run.result, RunResult::Error | RunResult::Inconclusive) {
+        let is_behind = self.colony.testing.tested.is_some_and(|tested| at.position < tested.position);
+        if matches!(run.result, RunResult::Error | RunResult::Inconclusive) && !is_behind {
             let tries =
                 1 + self.tests.pause.as_ref().filter(|pause| pause.at == at).map_or(0, |pause| pause.tries);
             self.tests.pause = Some(Pause { since: self.now, at, tries });
@@ -71,10 +68,10 @@ impl Cycle<'_> {
         }
         self.tests.pause = None;
         let passed = run.result == RunResult::Passed;
-        let events = match self.colony.testing.tested {
-            Some(tested) if at.position < tested.position => vec![TestEvent::Confirmed { at, passed }.into()],
-            _ if passed => self.colony.found_green(at, roster, self.landing_of(at)?.as_ref()),
-            _ => self.colony.found_red(at, &run, diagnosis, self.now),
+        let events = match () {
+            () if is_behind => vec![TestEvent::Confirmed { at, passed }.into()],
+            () if passed => self.colony.found_green(at, roster, self.landing_of(at)?.as_ref()),
+            () => self.colony.found_red(at, &run, diagnosis, self.now),
         };
         self.record_all(events)
     }
@@ -82,14 +79,17 @@ impl Cycle<'_> {
     pub(super) fn narrow(&mut self, Tried { run, at, .. }: &Tried) -> Result<()> {
         let search = self.colony.testing.red.as_ref().and_then(|red| red.search);
         let Some((good, bad)) =
-            search.filter(|(good, bad)| good.position < at.position && at.position < bad.position)
+            search.filter(|(good, bad)| (good.position..bad.position).contains(&at.position))
         else {
             return Ok(());
         };
+        if *at == good && run.result == RunResult::Passed {
+            return self.blame(bad);
+        }
         self.record(
             TestEvent::Narrowed(match run.result {
                 RunResult::Passed => Some((*at, bad)),
-                RunResult::Failed => Some((good, *at)),
+                RunResult::Failed if *at != good => Some((good, *at)),
                 _ => None,
             })
             .into(),
@@ -101,6 +101,11 @@ impl Cycle<'_> {
             return self.record(TestEvent::Narrowed(None).into());
         };
         let (id, is_own) = (landing.proposal, landing.agent == AgentName::host());
+        let commit = self.objects().commit(at.commit)?;
+        let writes =
+            tree::changes(self.objects(), self.objects().commit(commit.parents[0])?.tree, commit.tree)?;
+        let paths = writes.into_iter().map(|write| write.path).collect();
+        self.record(ReviewEvent::Revoked { paths, why: format!("the tests first failed with {id}") }.into())?;
         self.record_all(self.colony.found_first_bad(Culprit::from(landing)))?;
         if self.colony.policy.tests.auto_revert && !is_own {
             // One that no longer applies comes back like any change, and the repair stays open.

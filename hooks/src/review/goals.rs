@@ -1,0 +1,127 @@
+//! Finds where a change undoes what has just landed for another intent.
+
+use bstr::ByteSlice;
+use colony::{Concern, ConcernKind, IntentId, Outcome, Proposal, text::line};
+use foldhash::HashMap;
+use githost::tree::Change;
+use githost::{Entry, Mode, ObjectId, Result};
+
+use crate::lanes::Context;
+use crate::text;
+
+/// The fewest lines of a landing that a change must take away, if it does not bring back an old version whole.
+const LINES: i64 = 3;
+
+type Lines<'a> = HashMap<&'a [u8], i64>;
+
+pub fn undone(context: Context<'_>, proposal: &Proposal, writes: &[Change]) -> Result<Vec<Concern>> {
+    let (policy, mut concerns) = (&context.colony.policy.review, Vec::new());
+    let is_repair = context.colony.testing.red.as_ref().is_some_and(|red| red.repair == proposal.intent.id);
+    if is_repair || proposal.reverts.is_some() || proposal.recipe.is_some() {
+        return Ok(concerns);
+    }
+    let since = proposal.at.as_second() - 60 * i64::from(policy.goal_conflict_minutes);
+    let content = |id: Option<ObjectId>| {
+        text::content(context.objects, id.map(Entry::file)).map(Option::unwrap_or_default)
+    };
+    let mut moved = None;
+    for Change { path, before, after } in writes {
+        let Some(before) = before else { continue };
+        let versions = context.history.versions_of(path).take(policy.goal_conflict_landings as usize);
+        let versions = versions
+            .take_while(|it| it.as_ref().map_or(true, |it| (it.time as i64) > since))
+            .collect::<Result<Vec<_>>>()?;
+        if versions.is_empty() {
+            continue;
+        }
+        let (old, new) = (
+            text::content(context.objects, Some(*before))?.unwrap_or_default(),
+            text::content(context.objects, *after)?.unwrap_or_default(),
+        );
+        let [old_part, new_part] = text::differing(&old, &new, 0);
+        let mut removed = excess(old_part, new_part);
+        // What turns up in another file has only moved.
+        let is_restored = after.is_none() && versions.last().is_some_and(|first| first.replaced.is_none());
+        if writes.len() > 1 && (is_restored || removed.values().sum::<i64>() >= LINES) {
+            let added = match &moved {
+                Some(added) => added,
+                None => moved.insert(added_by(context, writes)?),
+            };
+            removed.retain(|line, _| !added.contains_key(*line));
+        }
+        // A stale tree lacks a new file, and has work of its own elsewhere.
+        let is_lost = is_restored
+            && writes.iter().any(|write| write.after.is_some())
+            && !removed.is_empty()
+            && removed.len() == excess(&old, b"").len();
+        let restored = versions
+            .iter()
+            .position(|version| version.replaced == after.map(|it| it.id) && (after.is_some() || is_lost));
+
+        let (mut made, present) = (old.clone(), std::cell::LazyCell::new(|| excess(&old, b"")));
+        let compares_lines = before.mode != Mode::Submodule && removed.values().sum::<i64>() >= LINES;
+        for (age, version) in versions.iter().enumerate() {
+            let mut is_undone = restored.is_some_and(|oldest| age <= oldest);
+            if compares_lines {
+                // A submodule's pointer is no object of this repository.
+                let replaced = content(version.replaced).unwrap_or_default();
+                let [had, has] = text::differing(&replaced, &made, 0);
+                let brought = excess(has, had);
+                let among = |lines: &Lines<'_>| {
+                    brought
+                        .iter()
+                        .map(|(line, count)| lines.get(line).map_or(0, |it| *it.min(count)))
+                        .sum::<i64>()
+                };
+                is_undone |= among(&removed) >= LINES && 2 * among(&removed) >= among(&present);
+                made = replaced;
+            }
+            let landing = if is_undone { context.history.outcome(version.proposal)? } else { None };
+            if let Some(Outcome { proposal: id, agent, title, why, .. }) =
+                landing.filter(|landing| !shares_goal(proposal, landing))
+            {
+                let purpose = line(&[title, why].join(". "));
+                concerns.push(
+                    Concern::new(
+                        ConcernKind::GoalConflict,
+                        format!("it undoes {id} by {agent} ({})", purpose.trim_end_matches('.')),
+                    )
+                    .at(path),
+                );
+                break;
+            }
+        }
+    }
+    Ok(concerns)
+}
+
+/// An agent that names no intent is taken to go on with its own work.
+fn shares_goal(proposal: &Proposal, landing: &Outcome) -> bool {
+    proposal.intent.id == landing.intent
+        || (proposal.agent == landing.agent && matches!(proposal.intent.id, IntentId::Of(_)))
+}
+
+/// The lines that `text` has more often than `other`, and by how many. Indentation and lines of mere signs do not count.
+fn excess<'a>(text: &'a [u8], other: &[u8]) -> Lines<'a> {
+    let mut lines = Lines::default();
+    for line in
+        text.lines().filter(|line| line.iter().any(|byte| !byte.is_ascii() || byte.is_ascii_alphanumeric()))
+    {
+        *lines.entry(line.trim_ascii()).or_default() += 1;
+    }
+    for line in other.lines() {
+        lines.get_mut(line.trim_ascii()).into_iter().for_each(|count| *count -= 1);
+    }
+    lines.retain(|_, count| *count > 0);
+    lines
+}
+
+fn added_by(context: Context<'_>, writes: &[Change]) -> Result<HashMap<Vec<u8>, i64>> {
+    let mut added = HashMap::default();
+    for Change { before, after, .. } in writes {
+        let [old, new] =
+            [before, after].map(|side| text::content(context.objects, *side).map(Option::unwrap_or_default));
+        added.extend(excess(&new?, &old?).into_iter().map(|(line, count)| (line.to_vec(), count)));
+    }
+    Ok(added)
+}
