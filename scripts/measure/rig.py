@@ -80,17 +80,20 @@ class Colony:
 
 
 @contextmanager
-def colony(binary: Path, repository: Path, start: str, preset: str) -> Iterator[Colony]:
-    """Its trunk is the commit `start` of `repository`."""
+def colony(
+    binary: Path, repository: Path, start: str, preset: str, variables: dict[str, str] | None = None, settings: str = ""
+) -> Iterator[Colony]:
+    """Its trunk is the commit `start` of `repository`. `variables` and `settings` are the server's."""
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
         environment = {"PATH": os.environ["PATH"], "HOME": folder, "FT_DATA": f"{folder}/data", "no_proxy": "127.0.0.1"}
         git(work, "clone", "--quiet", "--bare", "--shared", str(repository.resolve()), "agent.git")
         git(work, "init", "--quiet", "--bare", "--initial-branch=main", "past.git")
         git(repository, "push", "--quiet", f"{folder}/past.git", f"{start}:refs/heads/main")
-        serve = [str(binary.resolve()), "serve", "--http", "127.0.0.1:0", "--ssh", "127.0.0.1:0"]
+        (work / "ft.toml").write_text(f"http = '127.0.0.1:0'\nssh = '127.0.0.1:0'\n{settings}")
+        serve = [str(binary.resolve()), "serve", "--config", f"{folder}/ft.toml"]
         with subprocess.Popen(
-            serve, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+            serve, env=environment | (variables or {}), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
         ) as server:
             try:
                 assert server.stdout

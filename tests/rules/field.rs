@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use colony::{
-    AgentName, Caller, Code, Colony, Dated, Declaration, Draft, Escalation, Event, Growth, IntentId,
-    IntentStatus, Past, Patch, Proposal, Reason, Record, StuckKind, Submission, Verdict,
+    AgentName, Caller, Code, Colony, Dated, Declaration, Draft, Event, Growth, IntentId, IntentStatus, Past,
+    Patch, Proposal, Reason, Record, StuckKind, Submission, Verdict,
 };
 use githost::tree::Change;
 use githost::{ObjectId, RepoPath};
@@ -109,6 +109,7 @@ impl Hive {
             call: Some(0),
             is_appeal: false,
             recipe: None,
+            reproduces: None,
             reverts: None,
             patch,
         };
@@ -122,7 +123,7 @@ impl Hive {
         self.record([proposal.land(
             proposal.patch.head,
             self.colony.tip().unwrap().position + 1,
-            vec![path(file)],
+            &[githost::tree::Change { path: path(file), before: None, after: None }],
             grown,
         )]);
     }
@@ -176,7 +177,7 @@ fn a_change_that_waits_for_a_person_gives_up_its_claims_but_not_its_intent() {
     hive.take("al");
     let proposal = hive.propose("al", "a").id;
     assert_eq!(hive.take("bo"), None);
-    hive.record([Event::Escalated { proposal, escalation: Escalation::Unconfirmed }]);
+    hive.record([Event::Escalated { proposal, escalation: Default::default() }]);
     assert_eq!((hive.take("bo"), hive.status(first)), (Some(second), IntentStatus::Waiting));
 }
 
@@ -320,7 +321,7 @@ fn work_that_has_stopped_moving_is_reported() {
     hive.declare(&["b/c.ts"], 9);
     hive.take("bo");
     let proposal = hive.propose("cy", "c").id;
-    hive.record([Event::Escalated { proposal, escalation: Escalation::Unconfirmed }]);
+    hive.record([Event::Escalated { proposal, escalation: Default::default() }]);
     for _ in 0..6 {
         hive.wait_minutes(5);
         hive.colony.hear_from(&name("bo"), hive.now);

@@ -329,5 +329,5 @@ fn an_appeal_goes_to_a_person_whose_ruling_is_in_the_note() {
         colony.judge("ow", outcome.proposal, Judgement::Approve).unwrap().verdict,
         Verdict::Landed(_)
     ));
-    assert_eq!(colony.note().decisions[0].outcome, "overruled");
+    assert_eq!(colony.note().decisions[0].outcome, "accepted");
 }

@@ -81,7 +81,10 @@ fn undoing_a_recent_landing_for_another_intent_waits_unless_its_lines_only_move(
         &colony.agent("bo").writes("a.txt", &lines(5)).verdict(),
         &["waiting", "undoes p1 by al", "a.txt"],
     );
-    assert_says(&colony.agent("bo").writes("b.txt", "off\n").verdict(), &["waiting", "undoes p1", "b.txt"]);
+    assert_says(
+        &colony.agent("bo").writes("b.txt", "off\n").writes("c.txt", "work\n").verdict(),
+        &["waiting", "undoes p1", "b.txt"],
+    );
     assert_says(
         &colony.agent("bo").commits(&[("sub", File::With(Mode::Submodule, "old"))]).verdict(),
         &["waiting", "undoes p2"],

@@ -40,26 +40,26 @@ pub fn undone(context: Context<'_>, proposal: &Proposal, writes: &[Change]) -> R
         );
         let [old_part, new_part] = text::differing(&old, &new, 0);
         let mut removed = excess(old_part, new_part);
+        let (removed_here, is_submodule) = (removed.len(), before.mode == Mode::Submodule);
+        // A stale tree brings back old versions whole, beside work of its own.
+        let restored = versions.iter().position(|version| version.replaced == after.map(|it| it.id));
+        let has_own_work = writes.iter().any(|other| other.path != *path && other.after.is_some());
         // What turns up in another file has only moved.
-        let is_restored = after.is_none() && versions.last().is_some_and(|first| first.replaced.is_none());
-        if writes.len() > 1 && (is_restored || removed.values().sum::<i64>() >= LINES) {
+        if has_own_work && (restored.is_some() || removed.values().sum::<i64>() >= LINES) {
             let added = match &moved {
                 Some(added) => added,
                 None => moved.insert(added_by(context, writes)?),
             };
             removed.retain(|line, _| !added.contains_key(*line));
         }
-        // A stale tree lacks a new file, and has work of its own elsewhere.
-        let is_lost = is_restored
-            && writes.iter().any(|write| write.after.is_some())
-            && !removed.is_empty()
-            && removed.len() == excess(&old, b"").len();
-        let restored = versions
-            .iter()
-            .position(|version| version.replaced == after.map(|it| it.id) && (after.is_some() || is_lost));
+        let is_renamed = || after.is_none() && writes.iter().any(|other| other.after == Some(*before));
+        let restored = restored.filter(|_| {
+            (is_submodule && after.is_some())
+                || (has_own_work && removed.len() == removed_here && !is_renamed())
+        });
 
         let (mut made, present) = (old.clone(), std::cell::LazyCell::new(|| excess(&old, b"")));
-        let compares_lines = before.mode != Mode::Submodule && removed.values().sum::<i64>() >= LINES;
+        let compares_lines = !is_submodule && removed.values().sum::<i64>() >= LINES;
         for (age, version) in versions.iter().enumerate() {
             let mut is_undone = restored.is_some_and(|oldest| age <= oldest);
             if compares_lines {

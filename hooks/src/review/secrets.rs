@@ -14,7 +14,7 @@ const CERTAIN: &str = r"(?:AKIA|ASIA)[0-9A-Z]{16} | gh[pousr]_[A-Za-z0-9]{36,} |
     | hooks\.slack\.com/services/T\w+/B\w+/\w{20,}
     | BEGIN[A-Z\x20]*\x20PRIVATE\x20KEY[A-Z\x20]*-----(?:[^-]|-Type|-Info|-\d+-CBC|-EDE3-CBC){40,}";
 /// Shapes that tests and examples often have too. Each has the secret as a group.
-const LIKELY: &str = r#"(?i:pass(?:wor)?d|secret|token|(?:api|access|private)[_-]?key)\w*["']?\x20*(?::\x20*\w+\x20*=|:=|=>|[:=])\x20*(["'`]?[\w+/=.@!\#%^&*-]{12,})
+const LIKELY: &str = r#"(?i:pass(?:wor)?d|secret|token|(?:api|access|private)[_-]?key)\w*["']?\x20*(?::[\w&'\x20]+=|:=|=>|[:=])\x20*(["'`]?[\w+/=.@!\#%^&*-]{12,})
     | ://[\w.%-]+:([^\s/@"'$<{]{6,})@\w
     | (eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20,})"#;
 const PLACEHOLDERS: [&str; 12] = [
