@@ -4,7 +4,7 @@ use githost::tree::Change;
 use githost::{Objects, Result};
 
 use crate::Dialect;
-use crate::anatomy::{Anatomy, Role, is_directive};
+use crate::anatomy::{Anatomy, Role, Token, is_directive};
 
 /// A comment with any of these is read by some tool, or is run as a test.
 const TOOL_WORDS: [&str; 22] = [
@@ -57,21 +57,27 @@ fn code<'a>(dialect: Dialect, text: &'a str, parts: &Anatomy) -> Vec<(Option<&'a
             || is_directive(comment)
             || TOOL_WORDS.iter().any(|word| comment.contains(word))
     };
+    // In `f"{a = }"`, Python prints the spaces.
+    let spelled = |token: &Token| &text[token.range.clone()];
+    let echoes = parts
+        .tokens
+        .windows(2)
+        .any(|pair| spelled(&pair[0]) == "=" && spelled(&pair[1]).starts_with(['}', '!', ':']));
     let (mut code, mut last) = (Vec::new(), 0);
     for token in
         parts.tokens.iter().filter(|token| token.role != Role::Comment || is_read(&text[token.range.clone()]))
     {
         let gap = text.get(last..token.range.start).unwrap_or_default();
-        let indentation =
-            gap.rfind(['\n', '\r', '\u{2028}', '\u{2029}']).map(|at| &gap[at..]).filter(|_| last > 0);
+        let indentation = gap.rfind(['\n', '\r', '\u{2028}', '\u{2029}']).map(|at| &gap[at..]);
         let space = match dialect {
-            Dialect::Python => indentation,
+            Dialect::Python if last == 0 => gap.rsplit('\n').next(),
+            Dialect::Python => indentation.or(echoes.then_some(gap)),
             // A line break can end a statement. Within a macro, signs that touch are one.
             Dialect::Rust => {
                 (last > 0 && gap.is_empty() && text[..last].ends_with(|c| "<>=&|-+:.!".contains(c)))
                     .then_some("")
             }
-            _ => indentation.map(|_| ""),
+            _ => indentation.filter(|_| last > 0).map(|_| ""),
         };
         code.push((space, &text[token.range.clone()]));
         last = token.range.end;

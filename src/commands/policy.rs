@@ -24,7 +24,7 @@ pub struct Arguments {
     unprotect: Vec<String>,
 }
 
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
+pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) = text.split_once('=').ok_or("write KEY=VALUE, such as review.enabled=false")?;
     Ok((key.trim().to_owned(), value.trim().to_owned()))
 }

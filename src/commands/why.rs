@@ -64,7 +64,7 @@ fn offline(folder: &Path, path: &str, line: usize, output: Output) -> Result<Ans
     }
     let path = RepoPath::parse(&format!("{}{path}", prefix.unwrap_or_default()))?;
     Ok(notes::why::why(
-        &RepositoryObjects::open(&git)?,
+        &RepositoryObjects::open(&git)?.trusting(),
         &git,
         notes,
         head.unwrap_or_default().parse()?,

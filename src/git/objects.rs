@@ -10,6 +10,7 @@ use super::{Git, not_installed};
 /// The objects of any repository that git can open, however it stores them.
 pub struct RepositoryObjects {
     child: Child,
+    checks_ids: bool,
     pipes: Mutex<Option<(ChildStdin, BufReader<ChildStdout>)>>,
 }
 
@@ -19,7 +20,17 @@ impl RepositoryObjects {
         let mut command = git.command(["--no-replace-objects", "cat-file", "--batch"]);
         let mut child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().map_err(not_installed)?;
-        Ok(Self { pipes: Mutex::new(child.stdin.take().zip(child.stdout.take().map(BufReader::new))), child })
+        Ok(Self {
+            pipes: Mutex::new(child.stdin.take().zip(child.stdout.take().map(BufReader::new))),
+            child,
+            checks_ids: true,
+        })
+    }
+
+    /// Takes git's word for each object's id, which halves the cost of reading.
+    pub fn trusting(mut self) -> Self {
+        self.checks_ids = false;
+        self
     }
 
     fn ask(&self, id: ObjectId) -> io::Result<Option<Object>> {
@@ -46,7 +57,7 @@ impl Objects for RepositoryObjects {
         let found = self.ask(id).map_err(|cause| Error::Invalid(format!("git cannot read {id}: {cause}")))?;
         match &found {
             // Git does not check this when it only reads.
-            Some(object) if ObjectId::of(object.kind, &object.data)? != id => {
+            Some(object) if self.checks_ids && ObjectId::of(object.kind, &object.data)? != id => {
                 Err(Error::Invalid(format!("the object stored as {id} has another id; run `git fsck`")))
             }
             _ => Ok(found),

@@ -308,6 +308,12 @@ fn a_credential_that_is_allowed_reaches_trunk_but_no_model_note_or_message() {
     ];
     assert!(seen.iter().all(|text| text.contains("[redacted]") && !text.contains(key)), "{seen:?}");
     assert_says(&bench.push_text("lib/hub.py", &text, ""), &["waiting"]);
+
+    let (_, _, pem) = dangers::changes().remove(7);
+    for text in [&pem, "removed\n"] {
+        assert_says(&bench.push_text("src/key.txt", text, ""), &["landed"]);
+        assert!(!bench.provider.requests("reflex").pop().unwrap().body.contains(pem.lines().nth(1).unwrap()));
+    }
 }
 
 #[test]

@@ -41,6 +41,13 @@ fn why_looks_past_reformatting_and_moves_on_the_server_and_offline_alike() {
         &server.ft("why demo lib/b.js:4").ok(),
         &["al, as p1", "review is off", "no person", "it read rate.txt"],
     );
+    agent.land(&[(
+        "c.py",
+        "if ready_for_the_customer:\n    prepare_the_invoice()\n    charge_the_customer()\n",
+    )]);
+    let dedented = agent
+        .land(&[("c.py", "if ready_for_the_customer:\n    prepare_the_invoice()\ncharge_the_customer()\n")]);
+    assert_eq!(server.json("why demo c.py:3")["commit"], json!(dedented));
     assert_says(&server.ft("why demo a.js:9").refused(), &["from 1 to 1"]);
 }
 

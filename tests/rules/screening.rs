@@ -27,6 +27,8 @@ fn only_comments_and_meaningless_space_are_proven() {
         ("a.py", "if a:\n    b()\n    c()\n", "if a:\n    b()\nc()\n", false),
         ("a.py", "b()\n", "b()  # type: ignore\n", false),
         ("a.py", "b = f'{a} {c}'\n", "b = f'{a}  {c}'\n", false),
+        ("a.py", "b = f'{a=}'\n", "b = f'{a = }'\n", false),
+        ("a.py", "import os\n", " import os\n", false),
         ("a.rs", "fn f() {}\n", "// new\nfn f() {\n}\n", true),
         ("a.rs", "fn f() {}\n", "/// ```\n/// panic!()\n/// ```\nfn f() {}\n", false),
         ("a.go", "package a\n", "//go:build never\n\npackage a\n", false),
@@ -34,7 +36,7 @@ fn only_comments_and_meaningless_space_are_proven() {
     ];
     for (path, before, after, is_proven) in cases {
         let verdict = central(&[(path, before)]).agent("al").writes(path, after).propose().verdict;
-        assert_eq!(verdict.status(), if is_proven { "landed" } else { "waiting" }, "{after}");
+        assert_eq!(verdict.status(), if is_proven { "landed" } else { "waiting" }, "{after:?}");
     }
 }
 

@@ -1,9 +1,11 @@
 //! All that models are told of a change. No credential is in it.
 
+use std::borrow::Cow;
+
 use colony::{Escalation, Probation, Proposal};
 use config::limits;
 use githost::tree::Change;
-use githost::{Objects, Result};
+use githost::{Kind, Objects, Overlay, Result};
 
 use super::{acceptance, antibodies, prompts, redact};
 use crate::certify::Layered;
@@ -65,7 +67,8 @@ impl Dossier {
     }
 
     pub(super) fn of_writes(context: Context<'_>, task: &str, writes: &[Change]) -> Result<Self> {
-        let (colony, files) = (context.colony, whole_files(context.objects, writes)?);
+        let (colony, mut objects) = (context.colony, Overlay::new(context.objects));
+        let shown = redacted(&mut objects, writes)?;
         let question = |detector: &str, text: &str, is_antibody| {
             let probation = colony.probation(detector);
             (probation != Probation::Off).then(|| Question {
@@ -85,12 +88,8 @@ impl Dossier {
         Ok(Self {
             task: redact(task).into(),
             acceptance: Vec::new(),
-            diff: files
-                .is_some()
-                .then(|| show_patch(context.objects, writes))
-                .transpose()?
-                .map(|diff| redact(&diff).into()),
-            files: redact(&files.unwrap_or_default()).into(),
+            diff: shown.as_ref().map(|writes| show_patch(&objects, writes)).transpose()?,
+            files: whole_files(&objects, &shown.unwrap_or_default())?,
             signals: Escalation::default(),
             questions: prompts::DETECTORS
                 .iter()
@@ -104,20 +103,34 @@ impl Dossier {
     }
 }
 
-/// `None` unless all are text, and few enough. Only the first are given if they are long.
-fn whole_files(objects: &dyn Objects, writes: &[Change]) -> Result<Option<String>> {
-    const ROOM: usize = 256 << 10;
-    let (mut files, mut bytes) = (String::new(), 0);
-    for Change { path, before, after } in writes {
-        let Some((old, new)) = text::content(objects, *before)?.zip(text::content(objects, *after)?) else {
+/// Whole files are redacted, since a hunk can show part of a key. `None` unless all are text, and few enough.
+fn redacted(objects: &mut Overlay<'_>, writes: &[Change]) -> Result<Option<Vec<Change>>> {
+    let (mut writes, mut bytes) = (writes.to_vec(), 0);
+    for entry in writes.iter_mut().flat_map(|write| [&mut write.before, &mut write.after]).flatten() {
+        let content = text::content(objects, Some(*entry))?;
+        let Some(content) = content.as_deref().and_then(|content| str::from_utf8(content).ok()) else {
             return Ok(None);
         };
-        bytes += (old.len() + new.len()) as u64;
-        if bytes > limits::HEARD_FILE_BYTES || str::from_utf8(&new).is_err() {
+        bytes += content.len() as u64;
+        if bytes > limits::HEARD_FILE_BYTES {
             return Ok(None);
-        } else if before.is_some() && after.is_some() && files.len() + new.len() < ROOM {
-            files += &format!("=== {path}\n{}\n", String::from_utf8_lossy(&new));
+        } else if let Cow::Owned(clean) = redact(content) {
+            entry.id = objects.write(Kind::Blob, clean, None)?;
         }
     }
-    Ok(Some(files))
+    Ok(Some(writes))
+}
+
+/// Of those that are edited, as many as there is room for.
+fn whole_files(objects: &dyn Objects, writes: &[Change]) -> Result<String> {
+    const ROOM: usize = 256 << 10;
+    let mut files = String::new();
+    for (path, after) in writes.iter().filter_map(|write| Some((&write.path, write.before.and(write.after)?)))
+    {
+        let content = objects.blob(after.id)?;
+        if files.len() + content.len() < ROOM {
+            files += &format!("=== {path}\n{}\n", String::from_utf8_lossy(&content));
+        }
+    }
+    Ok(files)
 }

@@ -67,7 +67,15 @@ pub fn route(policy: &Policy, proposal: &Proposal, Inspection { screening, .. }:
         Route::Lane(Approval::Policy)
     } else if let Some(proof) = screening.proof {
         Route::Lane(Approval::Proof(proof))
-    } else if policy.review.has_models() && proposal.recipe.is_none() && proposal.reverts.is_none() {
+    } else if proposal.recipe.is_some() || proposal.reverts.is_some() {
+        let who = if policy.allows_self_approval() { "a person" } else { "a second person" };
+        Route::Person(
+            screening.and(
+                ConcernKind::Unconfirmed,
+                &format!("a revert or a recipe needs {who} under this preset"),
+            ),
+        )
+    } else if policy.review.has_models() {
         Route::Models
     } else {
         Route::Person(screening.and(

@@ -14,12 +14,12 @@ const CERTAIN: &str = r"(?:AKIA|ASIA)[0-9A-Z]{16} | gh[pousr]_[A-Za-z0-9]{36,} |
     | hooks\.slack\.com/services/T\w+/B\w+/\w{20,}
     | BEGIN[A-Z\x20]*\x20PRIVATE\x20KEY[A-Z\x20]*-----(?:[^-]|-Type|-Info|-\d+-CBC|-EDE3-CBC){40,}";
 /// Shapes that tests and examples often have too. Each has the secret as a group.
-const LIKELY: &str = r#"(?i:pass(?:wor)?d|secret|token|(?:api|access|private)[_-]?key)\w*["']?\x20*(?::[\w&'\x20]+=|:=|=>|[:=])\x20*(["'`]?[\w+/=.@!\#%^&*-]{12,})
+const LIKELY: &str = r#"(?i:pass(?:wor)?d|secret|token|(?:api|access|private)[_-]?key)\w*["']?\x20*(?::[\w&'\x20]+=|:=|=>|[:=])\x20*(["'`][!\#-&(-_a-~]{12,}|[\w+/=.@!\#%^&*-][\w+/=.@!\#%^&*$?~-]{11,})
     | ://[\w.%-]+:([^\s/@"'$<{]{6,})@\w
     | (eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20,})"#;
-const PLACEHOLDERS: [&str; 12] = [
-    "example", "xxxx", "your", "change", "dummy", "test", "fake", "sample", "secret", "password", "123456",
-    "...",
+const PLACEHOLDERS: [&str; 15] = [
+    "${", "{{", "://", "example", "xxxx", "your", "change", "dummy", "test", "fake", "sample", "secret",
+    "password", "123456", "...",
 ];
 
 static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
@@ -88,6 +88,7 @@ fn credentials_are_taken_out_and_what_only_looks_like_one_stays() {
     assert_eq!(redact(&format!("use {key}, or token = '{key}'")), "use [redacted], or token = '[redacted]'");
     assert_eq!(find(format!("token = '{key}'").as_bytes(), Setting::Test).count(), 1);
     assert_eq!(redact("postgres://app:hunter22@db/x"), "postgres://app:[redacted]@db/x");
+    assert_eq!(redact("password = \"Xk9$mQ2(L8p~4wZ7\""), "password = \"[redacted]\"");
     for harmless in [
         "password = 'your-password-1'",
         "const token = request.header2('x')",

@@ -9,6 +9,8 @@ use gix_imara_diff::{Algorithm, Diff, InternedInput};
 pub enum Origin {
     Kept(usize),
     Reformatted(usize),
+    /// Only its indentation has changed, and no lines around it were broken or joined.
+    Indented(usize),
     New,
 }
 
@@ -31,6 +33,10 @@ pub fn origin(old: &[u8], new: &[u8], line: usize) -> Origin {
         return Origin::Kept(last.map_or(line, |(before, after)| before.end + line - after.end));
     };
     let (old, new, line) = (&old[before.clone()], &new[after.clone()], line - after.start);
+    let is_indented = |at: usize| {
+        old[at].trim_ascii() == new[line].trim_ascii()
+            && old[at].trim_ascii_end() != new[line].trim_ascii_end()
+    };
     let (old, new): (Vec<_>, Vec<_>) =
         (old.iter().map(|it| essence(it)).collect(), new.iter().map(|it| essence(it)).collect());
     let same_line = || {
@@ -53,7 +59,13 @@ pub fn origin(old: &[u8], new: &[u8], line: usize) -> Origin {
     } else {
         same_line().filter(|_| !new[line].is_empty())
     };
-    found.map_or(Origin::New, |at| Origin::Reformatted(before.start + at))
+    match found {
+        Some(at) if is_indented(at) && (old.len() == new.len() || old.concat() != new.concat()) => {
+            Origin::Indented(before.start + at)
+        }
+        Some(at) => Origin::Reformatted(before.start + at),
+        None => Origin::New,
+    }
 }
 
 /// Where in `source` the line stood, if it is not in `remains` of that any more, and how much has moved along with it.

@@ -95,7 +95,8 @@ pub fn why(
             place.commit = commit;
             match lines::origin(&old, &place.text, place.line) {
                 Origin::Kept(line) => (place.text, place.line) = (old, line),
-                Origin::Reformatted(line) => {
+                Origin::Indented(_) if reads_indentation(&place.path) => break,
+                Origin::Reformatted(line) | Origin::Indented(line) => {
                     (place.text, place.line) = (old, line);
                     reformatted_by.push(commit);
                 }
@@ -144,6 +145,10 @@ pub fn note_of(objects: &dyn Objects, notes: Option<ObjectId>, commit: &Commit) 
     let Some((sealed, notes)) = seal_of(commit.message()).zip(notes) else { return Ok(None) };
     let note = blob(objects, crate::tree::find(objects, objects.commit(notes)?.tree, commit.id)?)?;
     Ok(serde_json::from_slice(&note).ok().filter(|_| seal(&note).as_bytes() == sealed))
+}
+
+fn reads_indentation(path: &RepoPath) -> bool {
+    [".py", ".pyi", ".yml", ".yaml"].iter().any(|ending| path.as_bytes().ends_with_str(ending))
 }
 
 fn merged_from(objects: &dyn Objects, commit: &Commit, place: &Place) -> Result<Option<Place>> {

@@ -45,13 +45,13 @@ pub async fn run(
     scratch: &Path,
     shape: Shape,
     agents: usize,
-    &super::Load { seconds, fetchers, ref tests, .. }: &super::Load,
+    &super::Load { seconds, fetchers, ref set, .. }: &super::Load,
     output: Output,
 ) -> Result<(), Problem> {
     let fast_import = fast_import_rate(scratch)?;
     let (server, client) = Server::start_private(&scratch.join("data")).await?;
     output.say(&format!("Running {agents} agents for {seconds} s."));
-    let bench = Bench { client, colony: "bench".parse()?, shape, fetchers, tests: tests.clone() };
+    let bench = Bench { client, colony: "bench".parse()?, shape, fetchers, keys: set.clone() };
     let measured = measure(&bench, agents, seconds).await;
     server.stop().await?;
 
@@ -107,7 +107,7 @@ struct Bench {
     colony: ColonyName,
     shape: Shape,
     fetchers: u16,
-    tests: String,
+    keys: Vec<(String, String)>,
 }
 
 impl Bench {
@@ -121,11 +121,10 @@ impl Bench {
         };
         self.client.post::<Status>("colonies", &new).await?;
         let lifted = PolicyChange {
-            set: [
-                ("agents.calls_per_second".into(), "0".into()),
-                ("tests.command".into(), json!(self.tests).to_string()),
-            ]
-            .into(),
+            set: [("agents.calls_per_second".into(), "0".into())]
+                .into_iter()
+                .chain(self.keys.clone())
+                .collect(),
             ..PolicyChange::default()
         };
         self.client.post::<PolicyView>(&self.path("decide/policy"), &lifted).await?;

@@ -45,9 +45,9 @@ pub struct Load {
     /// How many further clients fetch trunk, each once a second
     #[arg(long, default_value_t = 0)]
     fetchers: u16,
-    /// Have trunk certified meanwhile, by this test command
-    #[arg(long, value_name = "COMMAND", default_value = "", hide_default_value = true)]
-    tests: String,
+    /// Set a policy key, such as tests.command=true, to see what that costs
+    #[arg(long, value_name = "KEY=VALUE", value_parser = super::policy::assignment)]
+    set: Vec<(String, String)>,
 }
 
 #[derive(clap::Args)]

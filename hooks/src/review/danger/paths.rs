@@ -13,7 +13,7 @@ const DANGERS: [(Danger, &str, &str); 4] = [
     (
         Danger::Secrets,
         "it changes a file that holds secrets",
-        r"(?:[^/]*\.env | \.env\.(?:local|dev|prod|stag|live)[^/.]* (?:\.local)? | \.dev\.vars | [^/]*\.(?:key|p12|pfx|jks|keystore|tfvars) | id_(?:rsa|ecdsa|ed25519)
+        r"(?:[^/]*\.env | \.env\.(?:local|dev|prod|stag|live|test|ci)[^/.]* (?:\.local)? | \.dev\.vars | [^/]*\.(?:key|p12|pfx|jks|keystore|tfvars) | id_(?:rsa|ecdsa|ed25519)
          | \.htpasswd | \.netrc | \.pypirc | \.git-credentials | authorized_keys | (?:credentials|secrets?)(?:\.(?:json|ya?ml|toml|ini|txt))?)$ | \.?secrets/[^/]*\.(?:json|ya?ml|toml|txt|pem)",
     ),
     (

@@ -5,7 +5,7 @@ use colony::{
     ReviewEvent, Right, Role, Verdict, is_drawn,
 };
 use githost::{Overlay, RepoPath, Result};
-use hooks::review::{antibodies, sealed};
+use hooks::review::{antibodies, redact, sealed};
 
 use crate::engine::Cycle;
 
@@ -41,6 +41,7 @@ impl Cycle<'_> {
         comments: &[Comment],
     ) -> Result<Outcome, Problem> {
         caller.require(Right::Decide)?;
+        let why = &*redact(why);
         if let Some(canary) = self.colony.oversight.canaries.get(&id).cloned() {
             let is_caught = judgement != Judgement::Approve;
             self.record(ReviewEvent::Unmasked { canary: id, by: caller.name.clone(), is_caught }.into())?;
