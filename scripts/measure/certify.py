@@ -28,7 +28,11 @@ def main(binary: str, repository: str, path: str, old: str, new: str, *settings:
         trial.ft("pause")
         place, proposals = random.randrange(100), []
         for number in range(100):
-            file = {"path": path, "find": old, "replace": new} if number == place else {"path": f"{number}.txt", "content": "x"}
+            file = (
+                {"path": path, "find": old, "replace": new}
+                if number == place
+                else {"path": f"{number}.txt", "content": "x"}
+            )
             verdict = trial.call(trial.token(f"a{number}"), "propose", summary=f"Change {number}", files=[file], wait=0)
             proposals.append(verdict["proposalId"])
         trial.ft("resume")

@@ -12,7 +12,9 @@ from rig import colony, git
 
 
 def main(binary: str, repository: str, count: str, library: str) -> None:
-    commits = git(Path(repository), "log", "--first-parent", "--reverse", f"-{count}", "--format=%H %ct %ae").splitlines()
+    commits = git(
+        Path(repository), "log", "--first-parent", "--reverse", f"-{count}", "--format=%H %ct %ae"
+    ).splitlines()
     with tempfile.NamedTemporaryFile() as clock:
         Path(clock.name).write_text(commits[0].split()[1])
         faked = {"LD_PRELOAD": library, "FAKETIME_TIMESTAMP_FILE": clock.name, "FAKETIME_FMT": "%s"}

@@ -13,7 +13,9 @@ from rig import colony, git
 
 
 def main(binary: str, url: str) -> None:
-    settings = f"[models.real]\nprovider='openai'\nurl='{url}'\nmodel='real'\ninput_usd=1\noutput_usd=1\noutput_tokens=300\n"
+    settings = (
+        f"[models.real]\nprovider='openai'\nurl='{url}'\nmodel='real'\ninput_usd=1\noutput_usd=1\noutput_tokens=300\n"
+    )
     with tempfile.TemporaryDirectory() as folder:
         git(Path(folder), "init", "--quiet", "--initial-branch=main")
         git(Path(folder), "commit", "--quiet", "--allow-empty", "--message", "Start")

@@ -54,7 +54,9 @@ class Colony:
 
     def call(self, token: str, tool: str, **arguments: object) -> Any:
         headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-        request = urllib.request.Request(f"{self.url}/api/colonies/trial/{tool}", json.dumps(arguments).encode(), headers)
+        request = urllib.request.Request(
+            f"{self.url}/api/colonies/trial/{tool}", json.dumps(arguments).encode(), headers
+        )
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
             return json.load(answer)
 

@@ -23,7 +23,9 @@ def main(binary: str) -> None:
             trial.call(token, "propose", summary="Add", files=[{"path": "a.txt", "content": "".join(lines)}])
             for version, at in enumerate(random.Random(1).choices([*range(500), *range(501, 1000)], k=999), 1):
                 old, lines[at] = lines[at], f"line {at} is at version {version};\n"
-                trial.call(token, "propose", summary="Edit", files=[{"path": "a.txt", "find": old, "replace": lines[at]}])
+                trial.call(
+                    token, "propose", summary="Edit", files=[{"path": "a.txt", "find": old, "replace": lines[at]}]
+                )
             git(work, "clone", "--quiet", trial.remote, "clone")
             git(work / "clone", "fetch", "--quiet", "origin", "refs/notes/*:refs/notes/*")
             assert trial.ft("why", "a.txt:501")["note"]["proposalId"] == "p1"

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+
 from conftest import FT, Host
 
 EXAMPLES = Path(__file__).parents[2] / "examples/modules"
@@ -79,13 +80,15 @@ def test_a_run_sees_its_tree_and_its_mounts_and_leaves_nothing_behind(host):
     (host.home / "tools/hello").write_text("from the mount\n")
     host.home.chmod(0o755)
     mark = f"sleep 1000.{time.time_ns()}"
-    own_loopback = "import socket as s; it = s.create_server(('127.0.0.1', 0)); s.create_connection(it.getsockname())"
+    own_loopback = (
+        '$it = IO::Socket::INET->new(Listen => 1); IO::Socket::INET->new("localhost:" . $it->sockport) or die'
+    )
     script = [
         f"cat a.txt {host.home}/tools/hello",
         f"! touch {host.home}/tools/more",
         f"! cat {host.home}/data/admin.token",
         f"! bash -c ': </dev/tcp/127.0.0.1/{host.url.rpartition(':')[2]}'",
-        f'python3 -c "{own_loopback}"',
+        f"perl -MIO::Socket::INET -e '{own_loopback}'",
         "! env | grep FT_DATA",
         "! test -e left && ! test -e /tmp/left && touch left /tmp/left && echo changed >> a.txt",
         f"(setsid {mark} &)",

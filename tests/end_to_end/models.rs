@@ -222,7 +222,7 @@ fn a_rejection_becomes_an_antibody_which_returns_the_like_until_it_is_overruled_
 
 #[test]
 fn no_bad_answer_is_a_pass_and_each_is_priced() {
-    let bench = Bench::new("reflex_model= second_opinion_models=hedged");
+    let bench = Bench::new("reflex_model= second_opinion_models=reflex");
     let said = |text: Value, finish: &str, tokens: u32| json!({ "choices": [{ "message": { "content": text }, "finish_reason": finish }], "usage": { "prompt_tokens": tokens, "completion_tokens": 1 } });
     let approval = json!(json!({ "reason": "", "needs_human": 0, "should_land": 1 }).to_string());
     let cases = [
@@ -235,7 +235,7 @@ fn no_bad_answer_is_a_pass_and_each_is_priced() {
         (json!({ "error": { "message": "Overloaded" } }), "no readable answer"),
     ];
     for (body, cause) in cases {
-        bench.provider.script("hedged", [Canned::Raw("200 OK", body)]);
+        bench.provider.script("reflex", [Canned::Raw("200 OK", body)]);
         assert_says(&bench.push("lib/a.js", ""), &["waiting", cause]);
     }
     let total = &bench.get("metrics")["spend"]["total"];
@@ -276,9 +276,9 @@ fn a_change_waits_out_an_outage_the_cap_and_a_restart_and_a_slow_review_holds_up
     assert_says(&bench.push("lib/a.js", ""), &["waiting", "quota is used up"]);
     has_landed(&bench, 1);
 
-    bench.server.ft("spend-cap demo 0.01 --review-reserve 0.005").ok();
+    assert_says(&bench.server.ft("spend-cap demo 0.01 --review-reserve 0.005").ok(), &["$0.0018 of $0.01"]);
     assert_says(&bench.push("lib/b.js", ""), &["waiting", "spend cap"]);
-    assert_says(&bench.server.ft("spend-cap demo 1").ok(), &["$0.0018 of $1"]);
+    bench.server.ft("spend-cap demo 1").ok();
     has_landed(&bench, 2);
 
     let (_hold, held) = mpsc::channel();

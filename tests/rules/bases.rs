@@ -48,6 +48,7 @@ fn a_new_push_supersedes_its_topic_and_its_undecided_ancestors_and_nothing_else(
 #[test]
 fn the_base_is_worked_out_again_when_an_ancestor_lands_first() {
     let colony = Scenario::with_files(&[("debug", "off\n")]);
+    colony.set("review.goal_conflict_landings", "0");
     let al = colony.agent("al").writes("debug", "on\n").writes("a", "1\n");
     let bo = al.clone().handed_to("bo").writes("debug", "off\n").writes("a", "2\n");
     let outcomes = colony.try_together(&[&al, &bo]).unwrap();
