@@ -171,7 +171,7 @@ impl Default for Limits {
 impl Default for Storage {
     fn default() -> Self {
         Self {
-            checkpoint_bytes: 32 << 20,
+            checkpoint_bytes: 16 << 20,
             object_cache_bytes: 24 << 20,
             index_cache_bytes: 8 << 20,
             code_cache_bytes: 16 << 20,
