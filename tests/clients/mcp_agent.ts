@@ -35,7 +35,7 @@ async function call<Reply>(name: string, parameters: Record<string, unknown>): P
   return result.structuredContent as Reply;
 }
 
-assert.equal((await client.listTools()).tools.length, 12);
+assert.equal((await client.listTools()).tools.length, 14);
 const [path] = (await call<{ intent: { footprint: string[] } }>("take", { wait: 5 })).intent.footprint;
 const [{ content }] = (await call<{ files: { content: string }[] }>("read", { path })).files;
 const files = [{ path, content: content.replace("one", "two") }];

@@ -43,7 +43,7 @@ def test_the_python_client_lands_a_change(host, transport, mode):
     async def work():
         async with Client(transport_to(host, transport), mode=mode) as client:
             assert (client.protocol_version < MODERN) == (mode == "legacy")
-            assert len((await client.list_tools()).tools) == 12
+            assert len((await client.list_tools()).tools) == 14
             path = (await client.call_tool("take", {})).structured_content["intent"]["footprint"][0]
             files = [{"path": path, "content": "two\n"}]
             assert (await client.call_tool("propose", {"summary": "Two", "files": files})).is_error
