@@ -35,8 +35,15 @@ impl Outlines {
     pub fn new(bytes: u64) -> Self {
         let items = (bytes / 4096).max(1) as usize;
         let hasher = RandomState::default;
+        // A change is parsed when it arrives, and that must last until it lands.
+        let options = quick_cache::OptionsBuilder::new()
+            .estimated_items_capacity(items)
+            .weight_capacity(bytes)
+            .hot_allocation(limits::CACHE_REUSED_SHARE)
+            .build()
+            .expect("a capacity is given");
         Self {
-            outlines: Arc::new(Cache::with(items, bytes, ByWeight, hasher(), DefaultLifecycle::default())),
+            outlines: Arc::new(Cache::with_options(options, ByWeight, hasher(), DefaultLifecycle::default())),
             drifts: Arc::new(Cache::with(
                 items,
                 items as u64,

@@ -31,6 +31,8 @@ pub const PACK_BYTES_IN_MEMORY: usize = 1 << 20;
 pub const JOURNALLED_PUSH_BYTES: usize = 4 << 20;
 /// Bytes of existing packs that one checkpoint merges into its own.
 pub const MERGED_PACK_BYTES: usize = 64 << 20;
+/// The share of a cache that is kept for what has been used again. The rest is for what is new.
+pub const CACHE_REUSED_SHARE: f64 = 0.5;
 /// Bytes of a git request, not counting its pack.
 pub const GIT_REQUEST_BYTES: usize = 32 << 20;
 /// Bytes of a REST request.

@@ -175,7 +175,7 @@ impl Carried<'_> {
         LandedRecipe { at, recipe }: &LandedRecipe,
     ) -> Result<(), Stop> {
         let (commit, patch) = (objects.commit(at.commit)?, self.patch.to_mut());
-        let done = tree::changes(objects, objects.commit(commit.parents[0])?.tree, commit.tree)?;
+        let done = tree::changes_in(objects, commit.id)?;
         let (mut finder, mut to_base, mut unknown) = (Finder::new(objects), Vec::new(), BTreeMap::new());
         unknown.extend(patch.writes.iter().filter_map(|write| Some((write.path.clone(), write.before?))));
         for change in &done {

@@ -62,6 +62,14 @@ fn code_that_only_moves_or_looks_alike_is_no_danger() {
 }
 
 #[test]
+fn a_likely_credential_that_moves_out_of_the_tests_waits() {
+    let text = ["export const password = '", "Xk9mQ2L8", "p4wZ7'\n"].concat();
+    let colony = Scenario::with_files(&[("test/keys.js", &text)]);
+    let agent = colony.agent("al").moves("test/keys.js", "test/old/keys.js", &text).land();
+    assert_says(&agent.moves("test/old/keys.js", "src/keys.js", &text).verdict(), &["waiting", "credential"]);
+}
+
+#[test]
 fn undoing_a_recent_landing_for_another_intent_waits_unless_its_lines_only_move() {
     let landed = || {
         let colony = Scenario::with_files(&[("a.txt", "start\n"), ("b.txt", "off\n")]);

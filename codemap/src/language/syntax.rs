@@ -96,6 +96,10 @@ impl Grammar {
         Ok(Syntax { grammar: self, text, slots, comments, flaw })
     }
 
+    pub fn parse_flawless<'t>(&'static self, text: &'t str) -> Option<Syntax<'t>> {
+        self.parse(text).ok().filter(|syntax| syntax.flaw.is_none())
+    }
+
     /// Gives up on text whose faults cost far more steps than any program of its length would.
     fn tree_of(&self, text: &str) -> Option<tree_sitter::Tree> {
         /// The parser reports once in a hundred steps.

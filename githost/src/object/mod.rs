@@ -85,6 +85,13 @@ pub trait Objects: Sync {
         Commit::parse(id, self.read(id, Kind::Commit)?)
     }
 
+    /// The trees of a commit's first parent and of the commit itself.
+    fn trees_around(&self, id: ObjectId) -> Result<(ObjectId, ObjectId)> {
+        let commit = self.commit(id)?;
+        let parent = commit.parents.first().map(|parent| self.commit(*parent)).transpose()?;
+        Ok((parent.map_or(ObjectId::EMPTY_TREE, |parent| parent.tree), commit.tree))
+    }
+
     /// Follows annotated tags from `id`. Returns the tags passed, and what the last one points at.
     fn peel(&self, mut id: ObjectId) -> Result<(Vec<ObjectId>, ObjectId)> {
         let mut tags = Vec::new();

@@ -38,11 +38,15 @@ impl quick_cache::Weighter<(u64, CacheKey), Object> for BySize {
 impl ObjectCache {
     pub fn new(storage: &config::Storage) -> Self {
         let bytes = storage.object_cache_bytes;
-        let items = (bytes / 2048).max(1) as usize;
+        let options = quick_cache::OptionsBuilder::new()
+            .estimated_items_capacity((bytes / 2048).max(1) as usize)
+            .weight_capacity(bytes)
+            .hot_allocation(config::limits::CACHE_REUSED_SHARE)
+            .build()
+            .expect("a capacity is given");
         Self {
-            objects: Arc::new(Cache::with(
-                items,
-                bytes,
+            objects: Arc::new(Cache::with_options(
+                options,
                 BySize,
                 Default::default(),
                 DefaultLifecycle::default(),

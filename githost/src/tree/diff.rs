@@ -60,6 +60,12 @@ pub fn differences<'a>(old: &'a Tree, new: &'a Tree) -> Result<Vec<Difference<'a
     Ok(found)
 }
 
+/// What a commit does to its first parent.
+pub fn changes_in(objects: &dyn Objects, commit: ObjectId) -> Result<Vec<Change>> {
+    let (old, new) = objects.trees_around(commit)?;
+    changes(objects, old, new)
+}
+
 /// Every file that differs between two trees, by path.
 pub fn changes(objects: &dyn Objects, old: ObjectId, new: ObjectId) -> Result<Vec<Change>> {
     let mut sides = BTreeMap::<RepoPath, (Option<Entry>, Option<Entry>)>::new();

@@ -8,7 +8,7 @@ use std::cmp::Ordering;
 use std::fmt;
 
 use bytes::Bytes;
-pub use diff::{Change, changes, differences};
+pub use diff::{Change, changes, changes_in, differences};
 pub use edit::edit;
 pub use finder::Finder;
 use serde::{Deserialize, Serialize};
@@ -134,6 +134,10 @@ impl Tree {
     }
 
     pub fn child(&self, name: &[u8]) -> Result<Option<Entry>> {
+        // Ruling a name out this way is many times quicker than reading each entry.
+        if !bstr::ByteSlice::contains_str(&*self.data, name) {
+            return Ok(None);
+        }
         for child in self.children() {
             let child = child?;
             if child.name == name {

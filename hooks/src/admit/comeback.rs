@@ -99,10 +99,8 @@ fn earlier_landing(
 ) -> Result<Option<(Outcome, Change)>> {
     for id in edit.ids() {
         let Some(landing) = history.landing_of(id)? else { continue };
-        let Some(commit) = landing.verdict.commit().map(|commit| objects.commit(commit)).transpose()? else {
-            continue;
-        };
-        let (old, new) = (objects.commit(commit.parents[0])?.tree, commit.tree);
+        let Some(commit) = landing.verdict.commit() else { continue };
+        let (old, new) = objects.trees_around(commit)?;
         if id == edit.by_path {
             let path = edit.change.path.clone();
             return Ok(Some((

@@ -67,10 +67,7 @@ impl<'a> TrunkView<'a> {
     fn renamed(&mut self, path: &RepoPath) -> Result<Option<RepoPath>> {
         let Context { objects, history, trunk, .. } = self.context;
         let span = match history.last_landing_on(path)?.and_then(|landing| landing.verdict.commit()) {
-            Some(commit) => {
-                let commit = objects.commit(commit)?;
-                (objects.commit(commit.parents[0])?.tree, commit.tree)
-            }
+            Some(commit) => objects.trees_around(commit)?,
             // It went in seeded history, which has no landings.
             None => (self.patch.base_tree, trunk),
         };

@@ -1,10 +1,12 @@
 //! Finds where a change undoes what has just landed for another intent.
 
+use std::cell::LazyCell;
+
 use bstr::ByteSlice;
 use colony::{Concern, ConcernKind, IntentId, Outcome, Proposal, text::line};
 use foldhash::HashMap;
 use githost::tree::Change;
-use githost::{Entry, Mode, ObjectId, Result};
+use githost::{Entry, Error, IdSet, Mode, ObjectId, Result};
 
 use crate::lanes::Context;
 use crate::text;
@@ -21,10 +23,13 @@ pub fn undone(context: Context<'_>, proposal: &Proposal, writes: &[Change]) -> R
         return Ok(concerns);
     }
     let since = proposal.at.as_second() - 60 * i64::from(policy.goal_conflict_minutes);
-    let content = |id: Option<ObjectId>| {
-        text::content(context.objects, id.map(Entry::file)).map(Option::unwrap_or_default)
+    // A submodule's pointer is no object of this repository.
+    let content = |id: Option<ObjectId>| match text::content(context.objects, id.map(Entry::file)) {
+        Err(Error::Missing(_)) => Ok(Default::default()),
+        found => found.map(Option::unwrap_or_default),
     };
-    let mut moved = None;
+    let kept: Vec<_> = writes.iter().filter_map(|write| write.after).collect();
+    let (mut moved, kept_ids) = (None, LazyCell::new(|| IdSet::from_iter(kept.iter().map(|it| it.id))));
     for Change { path, before, after } in writes {
         let Some(before) = before else { continue };
         let versions = context.history.versions_of(path).take(policy.goal_conflict_landings as usize);
@@ -43,7 +48,7 @@ pub fn undone(context: Context<'_>, proposal: &Proposal, writes: &[Change]) -> R
         let (removed_here, is_submodule) = (removed.len(), before.mode == Mode::Submodule);
         // A stale tree brings back old versions whole, beside work of its own.
         let restored = versions.iter().position(|version| version.replaced == after.map(|it| it.id));
-        let has_own_work = writes.iter().any(|other| other.path != *path && other.after.is_some());
+        let has_own_work = kept.len() > usize::from(after.is_some());
         // What turns up in another file has only moved.
         if has_own_work && (restored.is_some() || removed.values().sum::<i64>() >= LINES) {
             let added = match &moved {
@@ -52,19 +57,18 @@ pub fn undone(context: Context<'_>, proposal: &Proposal, writes: &[Change]) -> R
             };
             removed.retain(|line, _| !added.contains_key(*line));
         }
-        let is_renamed = || after.is_none() && writes.iter().any(|other| other.after == Some(*before));
+        let is_renamed = || after.is_none() && kept_ids.contains(&before.id);
         let restored = restored.filter(|_| {
             (is_submodule && after.is_some())
                 || (has_own_work && removed.len() == removed_here && !is_renamed())
         });
 
-        let (mut made, present) = (old.clone(), std::cell::LazyCell::new(|| excess(&old, b"")));
+        let (mut made, present) = (old.clone(), LazyCell::new(|| excess(&old, b"")));
         let compares_lines = !is_submodule && removed.values().sum::<i64>() >= LINES;
         for (age, version) in versions.iter().enumerate() {
             let mut is_undone = restored.is_some_and(|oldest| age <= oldest);
             if compares_lines {
-                // A submodule's pointer is no object of this repository.
-                let replaced = content(version.replaced).unwrap_or_default();
+                let replaced = content(version.replaced)?;
                 let [had, has] = text::differing(&replaced, &made, 0);
                 let brought = excess(has, had);
                 let among = |lines: &Lines<'_>| {

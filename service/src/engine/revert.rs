@@ -24,10 +24,10 @@ impl Cycle<'_> {
         if let Some(revert) = self.index.revert_of(id)? {
             return Err(Problem::conflict(format!("{id} has already been reverted, by {revert}")));
         }
-        let parent = self.objects().commit(commit)?.parents[0];
+
         let summary =
             format!("Revert \"{title}\"\n\nThis reverts commit {commit}, {id}. {}", colony::text::line(why));
-        let change = (commit, self.objects().commit(parent)?.tree);
+        let change = (commit, self.objects().trees_around(commit)?.0);
         let push = self.made_here(
             Overlay::new(self.objects()),
             by,

@@ -91,6 +91,7 @@ impl Upkeep {
             let is_cancelled = self.is_cancelled.clone();
             self.repack = Some(thread::spawn(move || {
                 let start = Instant::now();
+                give_way();
                 listener(receiver.recv().map_or(Err(Error::Cancelled), |repack| repack.run(&is_cancelled)));
                 Instant::now() + start.elapsed() * REST
             }));
@@ -115,6 +116,12 @@ impl Drop for Upkeep {
         }
         self.cancel_repack();
     }
+}
+
+/// Lets landings go ahead of this thread. Only Linux keeps a priority for each.
+fn give_way() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::nice(10);
 }
 
 fn join<T>(thread: JoinHandle<T>) -> T {

@@ -3,7 +3,7 @@
 use colony::{AgentName, Comment, Escalation, Judgement, Problem, ProposalId, Right, Sample, Undecided};
 use config::limits;
 use githost::wire::offload;
-use githost::{ObjectId, Objects, RefName, RepoPath, tree};
+use githost::{ObjectId, RefName, RepoPath, tree};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -130,12 +130,7 @@ impl Access {
             Ok(match (state.canaries.get(&id), state.samples.get(&id)) {
                 (Some(canary), _) => (ReviewItem::from(&canary.guise), canary.diff.clone(), Vec::new()),
                 (_, Some(sample)) => {
-                    let commit = objects.commit(sample.commit)?;
-                    (
-                        (&**sample).into(),
-                        String::new(),
-                        tree::changes(objects, objects.commit(commit.parents[0])?.tree, commit.tree)?,
-                    )
+                    ((&**sample).into(), String::new(), tree::changes_in(objects, sample.commit)?)
                 }
                 _ => cycle
                     .undecided(id)

@@ -1,18 +1,19 @@
 use std::path::Path;
 use std::sync::Arc;
+use std::thread;
 
 use std::time::Instant;
 
 use agents::synthetic::Author;
 use colony::{Caller, Problem, Role};
 use config::{PolicyChange, Preset, Settings};
-use githost::store::{Folder, LocalDisk, ObjectCache};
+use githost::store::{Folder, LocalDisk, ObjectCache, Repository};
 use githost::{Overlay, RefName};
 use hooks::admit::{Options, admit};
 use notes::Signer;
 use serde::Serialize;
-use service::Indexes;
 use service::engine::{Action, Cycle, Engine, Prepared, Stamp, Upkeep};
+use service::{Index, Indexes};
 
 use super::Rate;
 use super::yardstick::fast_import_rate;
@@ -47,8 +48,30 @@ struct Bench {
     engine: Engine,
     settings: Settings,
     signer: Signer,
-    agents: Vec<(Caller, Author)>,
+    agents: Vec<Agent>,
     upkeep: Upkeep,
+}
+
+struct Agent {
+    number: usize,
+    caller: Caller,
+    author: Author,
+}
+
+impl Agent {
+    fn push(&mut self, repository: &Repository, index: &Index) -> Result<Prepared, Problem> {
+        let ((head, objects), name) = (self.author.add_file(self.number)?, &self.caller.name);
+        let mut objects = Overlay::with(repository, objects);
+        let admission = admit(&mut objects, index, name, name.workspace("main")?, head, Options::default())?;
+        index.warm(&objects, &admission.submission.patch.writes);
+        let actions = vec![Ok(Action::Propose(Box::new(admission)))];
+        Ok(Prepared {
+            caller: self.caller.clone(),
+            actions,
+            objects: objects.into_additions(),
+            is_atomic: false,
+        })
+    }
 }
 
 impl Bench {
@@ -62,9 +85,12 @@ impl Bench {
             jiff::Timestamp::now(),
         )?;
         let (author, tip, objects) = Author::start(agents::synthetic::project::files())?;
-        let agent =
-            |number| Ok((Caller { name: format!("a{number}").parse()?, role: Role::Agent }, author.clone()));
-        let agents = (0..agents).map(agent).collect::<Result<_, Problem>>()?;
+        let agent = |number| {
+            let caller = Caller { name: format!("a{number}").parse()?, role: Role::Agent };
+            Ok(Agent { number, caller, author: author.clone() })
+        };
+        // An agent's next commit builds on one that has landed, so two take turns at the least.
+        let agents = (0..agents.max(2)).map(agent).collect::<Result<_, Problem>>()?;
         let mut bench = Self {
             upkeep: Upkeep::new(settings.storage),
             engine,
@@ -89,30 +115,30 @@ impl Bench {
     /// Makes at least `count` landings and checkpoints them all. Returns their rate.
     fn land(&mut self, count: usize) -> Result<f64, Problem> {
         let (started, before) = (Instant::now(), self.engine.colony().tally.landed);
-        for _ in 0..count.div_ceil(self.agents.len()) {
-            let pushes =
-                (0..self.agents.len()).map(|number| self.next_push(number)).collect::<Result<_, _>>()?;
-            self.push(pushes)?;
-            self.upkeep.tend(&mut self.engine)?;
+        let (repository, index) = (self.engine.repository().clone(), self.engine.index().clone());
+        let mut agents = std::mem::take(&mut self.agents);
+        let (half, mut ready) = (agents.len().div_ceil(2), Vec::new());
+        for _ in 0..count.div_ceil(agents.len()) {
+            // As in the server, one agent's push is admitted on a worker while another's lands.
+            for group in agents.chunks_mut(half) {
+                let admit_all = || {
+                    group
+                        .iter_mut()
+                        .map(|agent| agent.push(&repository, &index))
+                        .collect::<Result<_, Problem>>()
+                };
+                ready = thread::scope(|scope| {
+                    let worker = scope.spawn(admit_all);
+                    self.push(std::mem::take(&mut ready))?;
+                    worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                })?;
+                self.upkeep.tend(&mut self.engine)?;
+            }
         }
+        self.push(ready)?;
+        self.agents = agents;
         self.upkeep.settle(&mut self.engine)?;
         Ok((self.engine.colony().tally.landed - before) as f64 / started.elapsed().as_secs_f64())
-    }
-
-    fn next_push(&mut self, number: usize) -> Result<Prepared, Problem> {
-        let (caller, author) = &mut self.agents[number];
-        let (head, objects) = author.add_file(number)?;
-        let mut objects = Overlay::with(self.engine.repository(), objects);
-        let admission = admit(
-            &mut objects,
-            self.engine.index(),
-            &caller.name,
-            caller.name.workspace("main")?,
-            head,
-            Options::default(),
-        )?;
-        let actions = vec![Ok(Action::Propose(Box::new(admission)))];
-        Ok(Prepared { caller: caller.clone(), actions, objects: objects.into_additions(), is_atomic: false })
     }
 
     fn push(&mut self, pushes: Vec<Prepared>) -> Result<(), Problem> {

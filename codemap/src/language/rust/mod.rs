@@ -26,11 +26,7 @@ impl Language for Rust {
     }
 
     fn anatomy(&self, text: &str) -> Option<Anatomy> {
-        GRAMMAR
-            .parse(text)
-            .ok()
-            .filter(|syntax| syntax.flaw.is_none())
-            .map(|syntax| anatomy::of(text, &syntax))
+        GRAMMAR.parse_flawless(text).map(|syntax| anatomy::of(text, &syntax))
     }
 
     fn resolve(&self, view: &mut View<'_>, from: &RepoPath, source: &str) -> Target {

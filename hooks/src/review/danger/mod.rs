@@ -8,7 +8,7 @@ use codemap::Dialect;
 use colony::{Concern, ConcernKind};
 use config::Danger;
 use githost::tree::Change;
-use githost::{Entry, IdSet, RepoPath, Result};
+use githost::{Entry, IdMap, RepoPath, Result};
 use lines::Tally;
 
 use super::secrets::{self, Setting};
@@ -20,10 +20,10 @@ type Sign<'a> = (Danger, &'static str, &'a RepoPath);
 pub fn find(Context { objects, colony, .. }: Context<'_>, writes: &[Change]) -> Result<Vec<Concern>> {
     let content =
         |side: Option<Entry>| side.filter(|it| it.is_file()).map(|it| objects.blob(it.id)).transpose();
-    let gone: IdSet = writes
+    let gone: IdMap<Setting> = writes
         .iter()
         .filter(|write| write.after.is_none())
-        .filter_map(|write| Some(write.before?.id))
+        .filter_map(|write| Some((write.before?.id, setting_of(&write.path))))
         .collect();
     let (mut signs, mut tally) = (Vec::<Sign<'_>>::new(), Tally::default());
     for write @ Change { path, before, after } in writes {
@@ -43,14 +43,9 @@ pub fn find(Context { objects, colony, .. }: Context<'_>, writes: &[Change]) -> 
         {
             signs.push((Danger::InstallScripts, paths::INSTALL_SCRIPT, path));
         }
-        let setting = if is_test {
-            Setting::Test
-        } else if is_code {
-            Setting::Code
-        } else {
-            Setting::Other
-        };
-        let is_moved = after.is_some_and(|after| gone.contains(&after.id));
+        let setting = setting_of(path);
+        // What passed for made up in a test is believed once it stands elsewhere.
+        let is_moved = after.is_some_and(|after| gone.get(&after.id) == Some(&setting));
         if !is_moved
             && secrets::find(&new, setting)
                 .take(MOST_SECRETS)
@@ -69,6 +64,14 @@ pub fn find(Context { objects, colony, .. }: Context<'_>, writes: &[Change]) -> 
             .at(path)
     };
     Ok(signs.into_iter().chain(tally.signs()).map(concern).collect())
+}
+
+fn setting_of(path: &RepoPath) -> Setting {
+    match (paths::is_test(path), paths::is_code(path)) {
+        (true, _) => Setting::Test,
+        (false, true) => Setting::Code,
+        (false, false) => Setting::Other,
+    }
 }
 
 /// In a file with so many, no more are looked for in its old version.

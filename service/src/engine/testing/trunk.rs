@@ -101,9 +101,7 @@ impl Cycle<'_> {
             return self.record(TestEvent::Narrowed(None).into());
         };
         let (id, is_own) = (landing.proposal, landing.agent == AgentName::host());
-        let commit = self.objects().commit(at.commit)?;
-        let writes =
-            tree::changes(self.objects(), self.objects().commit(commit.parents[0])?.tree, commit.tree)?;
+        let writes = tree::changes_in(self.objects(), at.commit)?;
         let paths = writes.into_iter().map(|write| write.path).collect();
         self.record(ReviewEvent::Revoked { paths, why: format!("the tests first failed with {id}") }.into())?;
         self.record_all(self.colony.found_first_bad(Culprit::from(landing)))?;
