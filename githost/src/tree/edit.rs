@@ -1,6 +1,6 @@
 use bstr::ByteSlice;
 
-use super::{Child, Entry, order};
+use super::{Tree, Child, Entry, order};
 use crate::{Kind, ObjectId, Objects, Overlay, RepoPath, Result};
 
 /// Writes the tree that is `root` with each file set or removed. Folders come and go with their files.
@@ -28,24 +28,26 @@ fn edit_folder(
     edits: &[(&[u8], Option<Entry>)],
     start: usize,
 ) -> Result<Option<ObjectId>> {
-    let old = objects.tree(id)?;
-    let mut children = Vec::with_capacity(old.data.len() / 28);
-    for child in old.children() {
-        children.push(child?);
-    }
-    if !children.is_sorted_by(|left, right| left.order(right).is_le()) {
-        children.sort_by(Child::order);
-    }
+    let mut old = objects.tree(id)?;
+    let keys = match keys_of(&old)? {
+        Some(keys) => keys,
+        None => {
+            old = Tree::new(id, tidied(&old)?.into());
+            keys_of(&old)?.unwrap_or_default()
+        }
+    };
 
     let mut data = Vec::with_capacity(old.data.len() + 64 * edits.len());
-    let mut kept = &children[..];
+    let (mut kept, mut copied) = (&keys[..], 0);
     for group in edits.chunk_by(|left, right| child_of(&left.0[start..]) == child_of(&right.0[start..])) {
         let key @ (name, is_folder) = child_of(&group[0].0[start..]);
-        let position = kept.binary_search_by(|child| order((child.name, child.entry.is_folder()), key));
+        let position = kept.binary_search_by(|(child, _)| order((child.name, child.entry.is_folder()), key));
         let (Ok(end) | Err(end)) = position;
-        kept[..end].iter().for_each(|child| write_child(&mut data, child.name, child.entry));
-        let replaced = position.ok().map(|at| kept[at].entry.id);
-        kept = &kept[end + usize::from(replaced.is_some())..];
+        let start_of = |at: usize| kept.get(at).map_or(old.data.len(), |(_, start)| *start);
+        data.extend_from_slice(&old.data[copied..start_of(end)]);
+        let replaced = position.ok().map(|at| kept[at].0.entry.id);
+        let next = end + usize::from(replaced.is_some());
+        (copied, kept) = (start_of(next), &kept[next..]);
 
         let entry = if is_folder {
             let folder = replaced.unwrap_or(ObjectId::EMPTY_TREE);
@@ -57,8 +59,29 @@ fn edit_folder(
             write_child(&mut data, name, entry);
         }
     }
-    kept.iter().for_each(|child| write_child(&mut data, child.name, child.entry));
+    data.extend_from_slice(&old.data[copied..]);
     (!data.is_empty()).then(|| objects.write(Kind::Tree, data, Some(id))).transpose()
+}
+
+/// Each child and where its bytes start, unless the tree is not as git would write it.
+fn keys_of(tree: &Tree) -> Result<Option<Vec<(Child<'_>, usize)>>> {
+    let (mut keys, mut children) = (Vec::<(Child<'_>, _)>::with_capacity(tree.data.len() / 28), tree.children());
+    loop {
+        let start = tree.data.len() - children.rest.len();
+        let Some(child) = children.next().transpose()? else { return Ok(Some(keys)) };
+        if !child.is_canonical || keys.last().is_some_and(|(last, _)| last.order(&child).is_gt()) {
+            return Ok(None);
+        }
+        keys.push((child, start));
+    }
+}
+
+/// An imported tree, as git would write it.
+fn tidied(tree: &Tree) -> Result<Vec<u8>> {
+    let (mut children, mut data) = (tree.children().collect::<Result<Vec<_>>>()?, Vec::new());
+    children.sort_by(Child::order);
+    children.iter().for_each(|child| write_child(&mut data, child.name, child.entry));
+    Ok(data)
 }
 
 /// The first name of `path`, and whether it is a folder's.

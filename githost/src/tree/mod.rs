@@ -111,11 +111,10 @@ impl Child<'_> {
 
 /// Git's order of names in a tree, in which a folder sorts as if its name ended in a slash.
 fn order((left, left_is_folder): (&[u8], bool), (right, right_is_folder): (&[u8], bool)) -> Ordering {
-    let shared = left.len().min(right.len());
+    // Names are short, so this is quicker than comparing them as slices.
+    let shared = left.iter().zip(right).take_while(|(left, right)| left == right).count();
     let next = |name: &[u8], is_folder: bool| name.get(shared).copied().or(is_folder.then_some(b'/'));
-    left[..shared]
-        .cmp(&right[..shared])
-        .then_with(|| next(left, left_is_folder).cmp(&next(right, right_is_folder)))
+    next(left, left_is_folder).cmp(&next(right, right_is_folder))
 }
 
 #[derive(Debug, Clone)]

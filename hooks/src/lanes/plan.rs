@@ -114,6 +114,8 @@ impl<'a> Planner<'a> {
         let now = self.trunk.entry(&read.path)?;
         match freshness(self.context, &read.path, read.blob, now)? {
             Freshness::Same => return Ok(()),
+            // Whoever writes a file whole from an older version would take out what it has gained.
+            Freshness::Holds(_) if read.known == Known::Observed && write.is_some() => {}
             Freshness::Holds(revalidation) => {
                 self.revalidated.push(revalidation);
                 return Ok(());

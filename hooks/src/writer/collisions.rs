@@ -41,8 +41,13 @@ pub fn find(objects: &dyn Objects, old: ObjectId, new: ObjectId) -> Result<Optio
 }
 
 fn compare_folded(left: &[u8], right: &[u8]) -> Ordering {
-    if left.is_ascii() && right.is_ascii() {
-        return left.iter().map(u8::to_ascii_lowercase).cmp(right.iter().map(u8::to_ascii_lowercase));
+    let differs = |(left, right): &(&u8, &u8)| !left.is_ascii() || !left.eq_ignore_ascii_case(right);
+    match left.iter().zip(right).find(differs) {
+        None => return left.len().cmp(&right.len()),
+        Some((left, right)) if left.is_ascii() && right.is_ascii() => {
+            return left.to_ascii_lowercase().cmp(&right.to_ascii_lowercase());
+        }
+        Some(_) => {}
     }
     left.to_lowercase().cmp(&right.to_lowercase())
 }

@@ -89,8 +89,8 @@ impl Bench {
             let caller = Caller { name: format!("a{number}").parse()?, role: Role::Agent };
             Ok(Agent { number, caller, author: author.clone() })
         };
-        // An agent's next commit builds on one that has landed, so two take turns at the least.
-        let agents = (0..agents.max(2)).map(agent).collect::<Result<_, Problem>>()?;
+        // While one cycle lands a push of each of so many, those of as many more are admitted.
+        let agents = (0..2 * agents).map(agent).collect::<Result<_, Problem>>()?;
         let mut bench = Self {
             upkeep: Upkeep::new(settings.storage),
             engine,
@@ -117,7 +117,7 @@ impl Bench {
         let (started, before) = (Instant::now(), self.engine.colony().tally.landed);
         let (repository, index) = (self.engine.repository().clone(), self.engine.index().clone());
         let mut agents = std::mem::take(&mut self.agents);
-        let (half, mut ready) = (agents.len().div_ceil(2), Vec::new());
+        let (half, mut ready) = (agents.len() / 2, Vec::new());
         for _ in 0..count.div_ceil(agents.len()) {
             // As in the server, one agent's push is admitted on a worker while another's lands.
             for group in agents.chunks_mut(half) {
