@@ -2,15 +2,15 @@
 
 mod client;
 mod commands;
-mod git;
 mod listener;
+mod objects;
 mod output;
 mod server;
 
 use std::process::ExitCode;
 
+use agents::cannot;
 use clap::Parser;
-use colony::Problem;
 use commands::Command;
 use output::Output;
 
@@ -53,9 +53,4 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
-}
-
-/// For `map_err`: says what could not be done, and why.
-fn cannot<E: std::fmt::Display>(what: impl std::fmt::Display) -> impl FnOnce(E) -> Problem {
-    move |cause| Problem::server(format!("cannot {what}: {cause}"))
 }

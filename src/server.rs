@@ -26,6 +26,7 @@ pub struct Server {
     stop_http: oneshot::Sender<()>,
     http_task: JoinHandle<std::io::Result<()>>,
     ssh_task: JoinHandle<()>,
+    residents: JoinHandle<()>,
 }
 
 impl Server {
@@ -64,7 +65,8 @@ impl Server {
             service.clone(),
             mcp::SshCommands(service.clone()),
         ));
-        Ok(Self { http, ssh, local_url, service, stop_http, http_task, ssh_task })
+        let residents = tokio::spawn(agents::builtin::keep_residents(service.clone()));
+        Ok(Self { http, ssh, local_url, service, stop_http, http_task, ssh_task, residents })
     }
 
     /// A server on free loopback ports, and its admin's client.
@@ -78,6 +80,7 @@ impl Server {
 
     pub async fn stop(self) -> Result<(), Problem> {
         self.ssh_task.abort();
+        self.residents.abort();
         drop(self.stop_http);
         let stopped = offload(move || self.service.stop()).await;
         let _ = tokio::time::timeout(limits::SHUTDOWN_GRACE, self.http_task).await;

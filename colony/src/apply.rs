@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use crate::members::push_bounded;
 use crate::{
     AgentName, Code, Colony, Ending, Event, Finished, Intent, IntentId, LandedRecipe, Landing, Lease, Live,
-    Member, News, Origin, Outcome, Parting, Progress, Proposal, Record, Report, ReportKind, RunKind, Stage,
-    TestEvent, Trunk, TrunkPoint, Verdict,
+    Member, News, Origin, Outcome, Parting, Progress, Proposal, ProposalId, Record, Report, ReportKind,
+    RunKind, Stage, TestEvent, Trunk, TrunkPoint, Verdict,
 };
 
 impl Colony {
@@ -47,6 +47,7 @@ impl Colony {
                     }
                 }
                 self.testing.apply(&self.policy.tests, event);
+                self.lessons.tested(event);
             }
             Event::Reviewed(event) => self.reviewed(event, now),
             Event::Installed(module) => {
@@ -65,7 +66,13 @@ impl Colony {
                     self.field.set_holding(&live.intent, false);
                     let revision = live.revision
                         + u32::from(!intent.asks_the_same_as(&live.intent) && *by != AgentName::host());
-                    self.admit_intent(Live { intent: intent.clone(), returns: 0, revision, ..live });
+                    self.admit_intent(Live {
+                        intent: intent.clone(),
+                        returns: 0,
+                        returned: None,
+                        revision,
+                        ..live
+                    });
                 }
             }
             Event::Reported { intent, report } => {
@@ -94,11 +101,21 @@ impl Colony {
 
             Event::Proposed(proposal) => self.proposed(proposal, now),
             Event::Rebased { proposal, patch } => self.proposals.rebase(*proposal, patch),
+            Event::Resolved { proposal, model, resolutions } => {
+                self.proposals.revise(*proposal, |proposal| {
+                    (proposal.resolver, proposal.resolutions) = (Some(model.clone()), resolutions.clone())
+                })
+            }
+            Event::Entered(id) => {
+                self.proposals.get_mut(*id).into_iter().for_each(|it| it.stage = Stage::Entered)
+            }
+            Event::Won { proposal, contest, record } => self.won(*proposal, *contest, record),
+            Event::LessonJudged { lesson, is_approved, .. } => self.lessons.judged(*lesson, *is_approved),
             Event::Escalated { proposal, escalation } => {
                 self.escalated(*proposal, escalation, now);
                 // A person may take hours, and meanwhile others can work on these files.
                 if let Some(proposal) = self.proposal(*proposal).map(|open| open.proposal.clone()) {
-                    self.give_verdict(&proposal, now);
+                    self.give_verdict(&proposal, false, now);
                 }
             }
             Event::Approved { proposal, approval } => self.approved(*proposal, approval),
@@ -128,6 +145,7 @@ impl Colony {
                 intent: intent.clone(),
                 progress: Progress::Open,
                 returns: 0,
+                returned: None,
                 revision: 0,
             });
             match &intent.declared_by {
@@ -188,7 +206,7 @@ impl Colony {
         if member.former.is_some_and(|(former, parting)| parting.is_imposed() && former != intent.id) {
             member.reads.clear();
         }
-        member.retrying = None;
+        (member.retrying, member.observed) = (None, None);
         member.taken.retain(|(id, _)| *id != intent.id);
         push_bounded(&mut member.taken, (intent.id, revision), limits::TAKES_KEPT);
         (member.lease, member.pin, member.former, member.last_call) =
@@ -229,9 +247,29 @@ impl Colony {
         }
     }
 
+    /// Makes the contest an ordinary intent, for which the winner has proposed.
+    fn won(&mut self, id: ProposalId, contest: IntentId, record: &Arc<notes::Contest>) {
+        let Some(winner) = self.proposal(id).map(|open| open.proposal.clone()) else { return };
+        if winner.intent.id != contest
+            && self.lease_of(&winner.agent).is_some_and(|it| it.intent == winner.intent.id)
+        {
+            self.end_lease(&winner.agent);
+        }
+        self.proposals
+            .revise(id, |winner| (winner.intent.id, winner.contest) = (contest, Some(record.clone())));
+        self.intents
+            .live
+            .get_mut(&contest)
+            .into_iter()
+            .for_each(|it| Arc::make_mut(&mut it.intent).places.clear());
+        self.set_progress(contest, Progress::Proposed(id));
+    }
+
     /// Tells the agent, and ends its lease on the intent that it proposed for.
-    fn give_verdict(&mut self, proposal: &Proposal, now: Timestamp) {
-        if self.lease_of(&proposal.agent).is_some_and(|lease| lease.intent == proposal.intent.id) {
+    fn give_verdict(&mut self, proposal: &Proposal, keeps_lease: bool, now: Timestamp) {
+        if !keeps_lease
+            && self.lease_of(&proposal.agent).is_some_and(|lease| lease.intent == proposal.intent.id)
+        {
             self.end_lease(&proposal.agent);
         }
         if self.members.contains_key(&proposal.agent) {
@@ -258,7 +296,9 @@ impl Colony {
         }
         // What supersedes it carries on the work, under the same lease.
         if code != Some(Code::Superseded) {
-            self.give_verdict(&proposal, now);
+            let is_to_mend =
+                matches!(&outcome.verdict, Verdict::Returned(reason) if !reason.code.is_blameless());
+            self.give_verdict(&proposal, proposal.keeps_lease && is_to_mend, now);
         }
 
         let region = proposal.region(&self.policy);
@@ -269,13 +309,15 @@ impl Colony {
         match (landing, &outcome.verdict, code) {
             (Some(landing), ..) => {
                 self.landed(outcome, landing, region, now);
+                self.lessons.landed(&proposal, landing);
                 if let Some(recipe) = proposal.recipe.clone() {
                     let at = TrunkPoint { commit: landing.commit.1, position: landing.position };
                     push_bounded(&mut self.recipes, LandedRecipe { at, recipe }, limits::RECIPES_KEPT);
                 }
                 events.extend(self.megafile_alarm(&landing.grown, now));
             }
-            (_, _, None | Some(Code::Withdrawn | Code::Superseded)) => {}
+            (_, _, None) => {}
+            (_, _, Some(code)) if code.is_blameless() => {}
             (_, verdict, Some(code)) => {
                 self.field.mark_failure(paths, matches!(verdict, Verdict::Rejected(_)), now);
                 if matches!(code, Code::StaleRead | Code::Conflict | Code::PathConflict) {
@@ -335,9 +377,9 @@ impl Colony {
                 report: Arc::new(Report { kind: ReportKind::Rejection, by: agent, text, at: now }),
             });
         }
-        live.returns += u32::from(
-            verdict.reason().is_none_or(|reason| !matches!(reason.code, Code::Withdrawn | Code::Superseded)),
-        );
+        if verdict.reason().is_none_or(|reason| !reason.code.is_blameless()) {
+            (live.returns, live.returned) = (live.returns + 1, Some(proposal.id));
+        }
         let holder = self.field.holder_of(intent.id).cloned();
         self.set_progress(intent.id, holder.map_or(Progress::Open, Progress::Held));
         None

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     AgentName, Approval, Dated, EditId, Escalation, Finished, Growth, Intent, IntentId, Lease, Module,
-    Outcome, Parting, Patch, Proposal, ProposalId, Report, ReviewEvent, Rule, RuleId, Seen, TestEvent,
-    TrunkPoint,
+    Outcome, Parting, Patch, Proposal, ProposalId, Report, Resolution, ReviewEvent, Rule, RuleId, Seen,
+    TestEvent, TrunkPoint,
 };
 
 /// An event and when it happened: one line of the journal and of the permanent log.
@@ -100,6 +100,24 @@ pub enum Event {
     Rebased {
         proposal: ProposalId,
         patch: Patch,
+    },
+    /// A model has merged the hunks in which a proposal conflicts, so it is reviewed afresh.
+    Resolved {
+        proposal: ProposalId,
+        model: String,
+        resolutions: Vec<Resolution>,
+    },
+    /// It waits for its contest to be decided.
+    Entered(ProposalId),
+    Won {
+        proposal: ProposalId,
+        contest: IntentId,
+        record: Arc<notes::Contest>,
+    },
+    LessonJudged {
+        lesson: ProposalId,
+        is_approved: bool,
+        by: AgentName,
     },
     Escalated {
         proposal: ProposalId,

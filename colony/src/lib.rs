@@ -6,9 +6,11 @@
 mod access;
 mod apply;
 mod area;
+mod contest;
 mod event;
 mod field;
 mod intents;
+mod lessons;
 mod members;
 mod modules;
 mod names;
@@ -33,11 +35,12 @@ pub use intents::{
     Amendment, Declaration, Declared, Draft, Ending, Finished, Intent, IntentStatus, Live, Origin, Past,
     Progress, Report, ReportKind,
 };
+pub use lessons::Lesson;
 pub use members::{Lease, Member, News, Parting, Seen};
 pub use modules::{Module, ModuleKind};
 pub use names::{AgentName, ColonyName, IntentId, ProposalId, RuleId, RunId};
 pub use problem::{ErrorBody, Problem, ProblemKind};
-pub use proposal::{Dated, EditId, Patch, Proposal, Purpose, Stage, Submission};
+pub use proposal::{Dated, EditId, Patch, Proposal, Purpose, Resolution, Stage, Submission};
 pub use proposals::Undecided;
 pub use recipe::{Action, LandedRecipe, Recipe};
 pub use review::{

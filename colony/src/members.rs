@@ -16,6 +16,8 @@ use crate::{AgentName, Colony, Event, IntentId, Problem, ProblemKind, ProposalId
 pub struct Member {
     pub model: Option<String>,
     pub lease: Option<Lease>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) observed: Option<Box<Observed>>,
     /// The intent that it last held, and how it came to part with it, until it next takes or releases.
     pub former: Option<(IntentId, Parting)>,
     /// The intent of a change that has just come back, which a retry serves.
@@ -51,6 +53,26 @@ pub struct Lease {
     /// Files that import the intent's, or that they import.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub linked: Vec<RepoPath>,
+}
+
+/// The model calls that the host has made for an agent since it took its intent.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Observed {
+    pub intent: IntentId,
+    /// The last one called.
+    pub model: String,
+    pub bill: models::Bill,
+}
+
+impl Observed {
+    pub fn usage(&self) -> notes::Usage {
+        notes::Usage {
+            usd: Some(self.bill.usd.into()),
+            calls: Some(self.bill.calls),
+            input_tokens: Some(self.bill.input_tokens),
+            output_tokens: Some(self.bill.output_tokens),
+        }
+    }
 }
 
 /// What an agent found at a path.

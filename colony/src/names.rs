@@ -132,6 +132,11 @@ impl AgentName {
         Self::known("firetrident")
     }
 
+    /// A built-in agent that the server keeps at work.
+    pub fn resident(number: u32) -> Self {
+        Self::known(&format!("{}.builtin-{number}", Self::host()))
+    }
+
     /// Whoever reads a public colony with no token.
     pub fn anonymous() -> Self {
         Self::known("anonymous")

@@ -2,9 +2,9 @@ use std::sync::Arc;
 
 use config::Policy;
 use githost::tree::Change;
-use githost::{Commit, ObjectId, RefName, RepoPath};
+use githost::{Commit, Entry, ObjectId, RefName, RepoPath};
 use jiff::Timestamp;
-use notes::Read;
+use notes::{ModelKnown, Read, Usage};
 use serde::{Deserialize, Serialize};
 
 use crate::{AgentName, Approval, Escalation, IntentId, ProposalId, Recipe, TrunkPoint};
@@ -20,6 +20,22 @@ pub struct Proposal {
     pub workspace: RefName,
     pub intent: Purpose,
     pub model: Option<String>,
+    /// Whether the host has called that model for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_observed: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Box<Usage>>,
+    /// Whether its agent keeps its lease if it is returned.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_lease: bool,
+    /// What a model has made of its conflicts, and which one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resolutions: Vec<Resolution>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resolver: Option<String>,
+    /// The contest that it has won.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub contest: Option<Arc<notes::Contest>>,
     pub not_verified: String,
     /// A fact about the code that would have shortened the agent's work.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -42,7 +58,40 @@ pub struct Proposal {
     pub patch: Patch,
 }
 
+/// A file in which a proposal's edit and trunk's have both been kept.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Resolution {
+    pub path: RepoPath,
+    /// The version on trunk that it was made for.
+    pub trunk: ObjectId,
+    pub merged: ObjectId,
+}
+
 impl Proposal {
+    pub fn model_known(&self) -> ModelKnown {
+        match self.model {
+            Some(_) if self.is_observed => ModelKnown::Observed,
+            Some(_) => ModelKnown::Declared,
+            None => ModelKnown::Unknown,
+        }
+    }
+
+    /// Its writes as a reviewer is to see them: a resolved file against the trunk that it was resolved for.
+    pub fn shown_writes(&self) -> Vec<Change> {
+        let shown = |write: &Change| {
+            let resolution = self.resolutions.iter().find(|it| it.path == write.path);
+            resolution.map_or_else(
+                || write.clone(),
+                |Resolution { trunk, merged, .. }| Change {
+                    path: write.path.clone(),
+                    before: write.before.map(|entry| Entry { id: *trunk, ..entry }),
+                    after: write.after.map(|entry| Entry { id: *merged, ..entry }),
+                },
+            )
+        };
+        self.patch.writes.iter().map(shown).collect()
+    }
+
     /// The region of its first path.
     pub fn region(&self, policy: &Policy) -> RepoPath {
         let depth = policy.lanes.region_depth.into();
@@ -61,6 +110,8 @@ pub struct Submission {
     pub title: String,
     pub why: String,
     pub model: Option<String>,
+    pub usage: Option<Usage>,
+    pub keeps_lease: bool,
     pub not_verified: String,
     pub lesson: Option<String>,
     pub call: Option<u64>,
@@ -123,6 +174,8 @@ pub struct EditId(pub u64, pub u64);
 #[serde(rename_all = "camelCase")]
 pub enum Stage {
     InReview,
+    /// In a contest that has yet to be decided.
+    Entered,
     Waiting(Arc<Escalation>),
     /// In a lane, on its way to the trunk writer.
     Approved(Approval),

@@ -158,6 +158,8 @@ impl Colony {
             title,
             why,
             model,
+            usage,
+            keeps_lease,
             not_verified,
             lesson,
             call,
@@ -199,7 +201,12 @@ impl Colony {
         patch.reads.extend(
             earlier.filter(|read| read.known == Known::Observed && !known.contains(&read.path)).cloned(),
         );
-        let model = model.or_else(|| member?.model.clone());
+        let observed =
+            member.and_then(|member| member.observed.as_ref()).filter(|it| Some(it.intent) == intent);
+        let (model, usage) = match observed {
+            Some(observed) => (Some(observed.model.clone()), Some(observed.usage())),
+            None => (model.or_else(|| member?.model.clone()), usage),
+        };
         let intent = match live.map(|live| &live.intent) {
             Some(intent) => Purpose {
                 id: intent.id,
@@ -216,6 +223,12 @@ impl Colony {
             workspace,
             intent,
             model,
+            is_observed: observed.is_some(),
+            usage: usage.map(Box::new),
+            keeps_lease,
+            resolutions: Vec::new(),
+            resolver: None,
+            contest: None,
             not_verified,
             lesson,
             call,
@@ -254,7 +267,7 @@ impl Undecided {
     pub fn outcome(&self) -> Outcome {
         self.proposal.outcome(match &self.stage {
             Stage::Waiting(escalation) => Verdict::Waiting(Reason::new(Code::Review, escalation.to_string())),
-            Stage::InReview | Stage::Approved(_) => Verdict::Pending,
+            Stage::InReview | Stage::Entered | Stage::Approved(_) => Verdict::Pending,
         })
     }
 }
@@ -335,11 +348,20 @@ impl Proposals {
         self.last = self.last.max(id);
     }
 
+    /// Changes a proposal in a way that leaves its patch as it is, and has it reviewed afresh.
+    pub fn revise(&mut self, id: ProposalId, change: impl FnOnce(&mut Proposal)) {
+        if let Some(open) = self.open.get_mut(&id) {
+            change(Arc::make_mut(&mut open.proposal));
+            (open.stage, open.accepted, open.tested) = (Stage::InReview, None, None);
+        }
+    }
+
     /// An approval binds to the patch. It survives only a rebase that leaves out whole files.
     pub fn rebase(&mut self, id: ProposalId, patch: &Patch) {
         let Some(mut open) = self.remove(id) else { return };
         if patch.writes.iter().any(|write| open.proposal.patch.write_of(&write.path) != Some(write)) {
             (open.stage, open.accepted) = (Stage::InReview, None);
+            Arc::make_mut(&mut open.proposal).resolutions.clear();
         }
         Arc::make_mut(&mut open.proposal).patch = patch.clone();
         self.insert(open);

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::field::Field;
 use crate::intents::Intents;
+use crate::lessons::Lessons;
 use crate::proposals::Proposals;
 use crate::rules::Rules;
 use crate::{
@@ -38,6 +39,7 @@ pub struct Colony {
     pub oversight: Oversight,
     pub(crate) modules: BTreeMap<String, Arc<Module>>,
     pub(crate) rules: Rules,
+    pub(crate) lessons: Lessons,
     pub(crate) proposals: Proposals,
     pub(crate) intents: Intents,
     pub(crate) members: BTreeMap<AgentName, Arc<Member>>,
@@ -70,6 +72,7 @@ impl Default for Colony {
             oversight: Oversight::default(),
             modules: BTreeMap::new(),
             rules: Rules::default(),
+            lessons: Lessons::default(),
             proposals: Proposals::default(),
             intents: Intents::default(),
             members: BTreeMap::new(),
@@ -93,6 +96,7 @@ impl Colony {
             oversight: self.oversight.clone(),
             modules: self.modules.clone(),
             rules: self.rules.clone(),
+            lessons: self.lessons.clone(),
             proposals: self.proposals.durable(),
             intents: self.intents.durable(),
             members: self.members.clone(),

@@ -94,6 +94,14 @@ pub enum Code {
     BrokenRule,
     TestsFailed,
     Reverted,
+    LostContest,
+}
+
+impl Code {
+    /// Whether the change goes back through no fault of its own, and its agent has nothing to mend.
+    pub fn is_blameless(self) -> bool {
+        matches!(self, Self::Withdrawn | Self::Superseded | Self::LostContest)
+    }
 }
 
 /// What is remembered of a proposal.

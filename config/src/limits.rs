@@ -141,6 +141,31 @@ pub const DEFAULT_PRIORITY: u8 = 3;
 pub const TOP_PRIORITY: u8 = 10;
 /// Returns after which an intent counts as stuck.
 pub const STUCK_RETURNS: u32 = 3;
+/// Agents that race one intent.
+pub const CONTEST_PLACES: u8 = 4;
+/// Bytes of a losing change's diff that are kept in the winner's note.
+pub const ALTERNATIVE_DIFF_BYTES: usize = 16 << 10;
+/// Hunks of one change that the resolver is asked to merge.
+pub const RESOLVED_HUNKS: usize = 16;
+/// Lessons that a colony keeps, the files that one is about, and how many an agent is shown.
+pub const LESSONS: usize = 200;
+pub const LESSON_FILES: usize = 16;
+pub const GUIDE_LESSONS: usize = 5;
+/// Bytes of a lesson.
+pub const LESSON_BYTES: usize = 400;
+/// An agent's paths that are looked at for a heads-up. The trunk writer looks at them all.
+pub const HEADS_UP_PATHS: usize = 256;
+/// Times that a launched or built-in agent tries one intent, and intents in a row that a run gives up before it stops.
+pub const AGENT_TRIES: u32 = 4;
+pub const RUN_FAILURES: u32 = 3;
+/// Model calls of the built-in agent in one try.
+pub const AGENT_TURNS: usize = 60;
+/// How long such an agent waits for a server that has gone away.
+pub const SERVER_PATIENCE: Duration = Duration::from_mins(2);
+/// How often such an agent, or a hook, asks for heads-ups.
+pub const HEARTBEAT: Duration = Duration::from_secs(10);
+/// Bytes of one line that an agent program prints, or of a hook's payload.
+pub const PROGRAM_LINE_BYTES: usize = 16 << 20;
 /// How long an agent's declaration is answered with the intent that it made before.
 pub const DECLARE_REPLAY: Duration = Duration::from_mins(10);
 /// Declarations remembered for each agent.

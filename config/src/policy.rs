@@ -68,6 +68,9 @@ impl Policy {
                 "spend.review_reserve_usd is a part of spend.cap_usd, and cannot be more".into(),
             ));
         }
+        if policy.agents.builtin > 0 && policy.agents.model.is_empty() {
+            return Err(Error("agents.builtin needs agents.model".into()));
+        }
         policy.tests.check().map(|()| policy)
     }
 
@@ -80,6 +83,15 @@ impl Policy {
             }
         }
         keys
+    }
+
+    /// Every model that it names.
+    pub fn models(&self) -> impl Iterator<Item = &String> {
+        let single = [&self.merge.resolver_model, &self.agents.model, &self.agents.stronger_model];
+        self.review
+            .models()
+            .chain(&self.review.jury_models)
+            .chain(single.into_iter().filter(|name| !name.is_empty()))
     }
 
     /// Whether a change can land with nobody's approval.

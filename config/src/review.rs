@@ -51,6 +51,8 @@ pub struct ReviewPolicy {
     /// Names from the server's settings.
     pub reflex_model: String,
     pub second_opinion_models: Vec<String>,
+    /// These judge a contest together, in place of the first second opinion.
+    pub jury_models: Vec<String>,
     /// How sure, as `|2p - 1|`, a model must be to act alone.
     pub confidence: f64,
     /// The probability from which a detector has fired.
@@ -186,6 +188,7 @@ impl Default for ReviewPolicy {
             reproduce: true,
             reflex_model: String::new(),
             second_opinion_models: Vec::new(),
+            jury_models: Vec::new(),
             confidence: 0.8,
             hit: 0.5,
             needs_human: 0.5,

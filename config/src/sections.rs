@@ -5,7 +5,9 @@ use std::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 
 /// What each numeric key may be set to.
-pub(crate) const RANGES: [(&str, RangeInclusive<f64>); 30] = [
+pub(crate) const RANGES: [(&str, RangeInclusive<f64>); 32] = [
+    ("agents.builtin", 0.0..=1000.0),
+    ("intents.contest_seconds", 0.0..=604_800.0),
     ("spend.cap_usd", 0.0..=1e9),
     ("spend.review_reserve_usd", 0.0..=1e9),
     ("tests.seconds", 1.0..=86_400.0),
@@ -54,6 +56,8 @@ pub struct MergePolicy {
     pub insertions: bool,
     /// Whether additions to one import list or table both land.
     pub lists: bool,
+    /// The model, from the server's settings, that merges edits which overlap. With none they go back.
+    pub resolver_model: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -74,7 +78,7 @@ pub struct LanePolicy {
     pub region_depth: u8,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AgentPolicy {
     /// Tool calls that each agent may make, on average. With 0 there is no budget.
@@ -83,6 +87,19 @@ pub struct AgentPolicy {
     pub call_burst: u32,
     /// After how long without a call an agent loses its lease.
     pub silence_seconds: u32,
+    /// Whether agents are shown one another's lessons.
+    pub lessons: bool,
+    /// How many built-in agents the server keeps at work.
+    pub builtin: u32,
+    /// The built-in agent's model, from the server's settings, and the one for an intent that has come back twice.
+    pub model: String,
+    pub stronger_model: String,
+}
+
+impl AgentPolicy {
+    pub fn model_after(&self, returns: u32) -> &str {
+        if returns >= 2 && !self.stronger_model.is_empty() { &self.stronger_model } else { &self.model }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -98,6 +115,8 @@ pub struct IntentPolicy {
     pub fanout: u32,
     /// After how long a lease without a change, or a change without a decision, counts as stuck.
     pub stuck_minutes: u32,
+    /// How long a contest's first entry waits for those who are still at work.
+    pub contest_seconds: u32,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -128,7 +147,7 @@ pub struct FieldPolicy {
 
 impl Default for MergePolicy {
     fn default() -> Self {
-        Self { text: true, insertions: true, lists: true }
+        Self { text: true, insertions: true, lists: true, resolver_model: String::new() }
     }
 }
 
@@ -146,13 +165,21 @@ impl Default for LanePolicy {
 
 impl Default for AgentPolicy {
     fn default() -> Self {
-        Self { calls_per_second: 4.0, call_burst: 20, silence_seconds: 600 }
+        Self {
+            calls_per_second: 4.0,
+            call_burst: 20,
+            silence_seconds: 600,
+            lessons: true,
+            builtin: 0,
+            model: String::new(),
+            stronger_model: String::new(),
+        }
     }
 }
 
 impl Default for IntentPolicy {
     fn default() -> Self {
-        Self { twins: true, gates: true, chain_depth: 2, fanout: 5, stuck_minutes: 30 }
+        Self { twins: true, gates: true, chain_depth: 2, fanout: 5, stuck_minutes: 30, contest_seconds: 600 }
     }
 }
 

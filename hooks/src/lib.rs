@@ -7,6 +7,7 @@ pub mod admit;
 mod attributes;
 pub mod certify;
 mod explain;
+mod fence;
 pub mod gate;
 mod history;
 pub mod inspect;

@@ -111,14 +111,14 @@ impl Endpoint {
     }
 }
 
-fn refusal(problem: Problem) -> Response {
+pub(crate) fn refusal(problem: Problem) -> Response {
     let status = StatusCode::from_u16(problem.status()).unwrap_or(StatusCode::BAD_REQUEST);
     let challenge = (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
     (status, challenge, axum::Json(ErrorBody::from(problem))).into_response()
 }
 
 /// A web page can reach a local server under a name of its own, so only known names are served.
-fn check_hosts(settings: &Settings, headers: &HeaderMap) -> Result<(), Problem> {
+pub(crate) fn check_hosts(settings: &Settings, headers: &HeaderMap) -> Result<(), Problem> {
     let host_of =
         |text: &str| Some(text.parse::<Uri>().ok()?.host()?.trim_matches(['[', ']']).to_ascii_lowercase());
     for name in [header::HOST, header::ORIGIN] {

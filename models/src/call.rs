@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
-use crate::{Answer, Bill, Failure, Form, Model, Money, Prompt, Reply, Source, yes_no};
+use crate::{Answer, Bill, Conversation, Failure, Form, Model, Money, Prompt, Reply, Source, Turn, yes_no};
 
 const TRIES: u32 = 4;
 /// The longest `Retry-After` that is waited out.
@@ -20,7 +20,8 @@ const FRAME_BYTES: usize = 2048;
 
 struct Call<'a> {
     model: &'a Model,
-    prompt: &'a Prompt,
+    /// Of what it is sent.
+    bytes: usize,
     /// One for each request. Each counts in full until its answer says otherwise, so one that is abandoned does too.
     bills: Mutex<Vec<Bill>>,
 }
@@ -35,34 +36,43 @@ enum Fault {
 
 impl Model {
     pub async fn ask(&self, prompt: &Prompt) -> Reply {
-        let call = Call { model: self, prompt, bills: Mutex::default() };
-        let answer = call.answer().await.map_err(|fault| match fault {
-            Fault::Passing(cause, _) | Fault::Refused(cause) => Failure::Outage(cause),
-            Fault::Final(failure) => failure,
-        });
+        let call = Call { model: self, bytes: prompt.bytes(), bills: Mutex::default() };
+        let answer = call.answer(prompt).await.map_err(Failure::from);
         Reply { answer, bill: call.bills.into_inner().into_iter().sum() }
+    }
+
+    pub async fn converse(&self, conversation: &Conversation) -> (Result<Turn, Failure>, Bill) {
+        let call = Call { model: self, bytes: conversation.bytes(), bills: Mutex::default() };
+        let options = ChatOptions::default().with_max_tokens(self.settings.output_tokens);
+        let turn = call.whole(&conversation.request(), &options).await.map(Turn::from).map_err(Failure::from);
+        (turn, call.bills.into_inner().into_iter().sum())
     }
 
     /// What [`Self::ask`] can cost at worst.
     pub fn most_cost(&self, prompt: &Prompt) -> Money {
         let may_ask_twice =
             matches!(prompt.form, Form::YesNo(_)) && self.gives_logprobs.load(Ordering::Relaxed);
-        let requests = (1 + u64::from(may_ask_twice)) * (1 + u64::from(self.settings.hedge_seconds > 0));
-        Money(requests * Bill::at_most(&self.settings, prompt.bytes() + FRAME_BYTES).usd.0)
+        Money((1 + u64::from(may_ask_twice)) * self.most_cost_of(prompt.bytes()).0)
+    }
+
+    /// What one request of this size can cost at worst, with its hedge.
+    pub fn most_cost_of(&self, bytes: usize) -> Money {
+        let requests = 1 + u64::from(self.settings.hedge_seconds > 0);
+        Money(requests * Bill::at_most(&self.settings, bytes + FRAME_BYTES).usd.0)
     }
 }
 
 impl Call<'_> {
-    async fn answer(&self) -> Result<Answer, Fault> {
-        let count = match &self.prompt.form {
+    async fn answer(&self, prompt: &Prompt) -> Result<Answer, Fault> {
+        let count = match &prompt.form {
             Form::Object(schema) => {
-                return Ok(Answer::Object(self.object(("", schema.clone()), false).await?.0));
+                return Ok(Answer::Object(self.object(prompt, ("", schema.clone()), false).await?.0));
             }
             Form::YesNo(count) => *count,
         };
         let mut has_none = false;
         if self.model.gives_logprobs.load(Ordering::Relaxed) {
-            match self.object(yes_no::request(count, Source::Logprobs), true).await {
+            match self.object(prompt, yes_no::request(count, Source::Logprobs), true).await {
                 Ok((object, Value::Array(tokens))) => {
                     if let Some(odds) = yes_no::measured(count, &object, &tokens) {
                         return Ok(Answer::YesNo(odds, Source::Logprobs));
@@ -72,7 +82,7 @@ impl Call<'_> {
                 Err(fault) => return Err(fault),
             }
         }
-        let (object, _) = self.object(yes_no::request(count, Source::Stated), false).await?;
+        let (object, _) = self.object(prompt, yes_no::request(count, Source::Stated), false).await?;
         self.model.gives_logprobs.fetch_and(!has_none, Ordering::Relaxed);
         let odds = yes_no::stated(count, &object).ok_or_else(|| unusable("did not answer each question"))?;
         Ok(Answer::YesNo(odds, Source::Stated))
@@ -81,13 +91,12 @@ impl Call<'_> {
     /// The object that the model answers with, and the odds of its tokens.
     async fn object(
         &self,
+        prompt: &Prompt,
         (form, schema): (&str, Value),
         wants_logprobs: bool,
     ) -> Result<(Value, Value), Fault> {
-        /// More than any text has. A server that counts fewer tokens has cut the prompt to fit.
-        const BYTES_A_TOKEN: usize = 16;
-        let request = ChatRequest::from_user(self.prompt.data.as_str())
-            .with_system(format!("{}\n{form}", self.prompt.instructions));
+        let request = ChatRequest::from_user(prompt.data.as_str())
+            .with_system(format!("{}\n{form}", prompt.instructions));
         let mut options = ChatOptions::default()
             .with_max_tokens(self.model.settings.output_tokens)
             .with_response_format(JsonSpec::new("answer", schema))
@@ -95,20 +104,7 @@ impl Call<'_> {
         if wants_logprobs {
             options = options.with_extra_body(json!({ "logprobs": true, "top_logprobs": 10 }));
         }
-        let response = self.retried(&request, &options).await?;
-        let seen = response
-            .usage
-            .prompt_tokens
-            .and_then(|tokens| usize::try_from(tokens).ok())
-            .filter(|tokens| *tokens > 0);
-        match response.stop_reason {
-            Some(StopReason::MaxTokens(_)) => return Err(unusable("was cut off (output_tokens)")),
-            Some(StopReason::ContentFilter(_)) => return Err(unusable("refused to answer")),
-            _ if seen.is_some_and(|tokens| tokens * BYTES_A_TOKEN < self.prompt.bytes()) => {
-                return Err(unusable("read only part of the prompt (prompt_bytes)"));
-            }
-            _ => {}
-        }
+        let response = self.whole(&request, &options).await?;
         // Models that ignore a schema tend to put a code fence around the object.
         let text =
             response.first_text().unwrap_or_default().trim().trim_start_matches("```json").trim_matches('`');
@@ -120,6 +116,22 @@ impl Call<'_> {
             object,
             response.captured_raw_body.unwrap_or_default()["choices"][0]["logprobs"]["content"].clone(),
         ))
+    }
+
+    /// An answer to all of the request, that is not cut off.
+    async fn whole(&self, request: &ChatRequest, options: &ChatOptions) -> Result<ChatResponse, Fault> {
+        /// More than any text has. A server that counts fewer tokens has cut the prompt to fit.
+        const BYTES_A_TOKEN: usize = 16;
+        let response = self.retried(request, options).await?;
+        let seen = response.usage.prompt_tokens.and_then(|tokens| usize::try_from(tokens).ok());
+        match response.stop_reason {
+            Some(StopReason::MaxTokens(_)) => Err(unusable("was cut off (output_tokens)")),
+            Some(StopReason::ContentFilter(_)) => Err(unusable("refused to answer")),
+            _ if seen.is_some_and(|tokens| tokens > 0 && tokens * BYTES_A_TOKEN < self.bytes) => {
+                Err(unusable("read only part of the prompt (prompt_bytes)"))
+            }
+            _ => Ok(response),
+        }
     }
 
     async fn retried(&self, request: &ChatRequest, options: &ChatOptions) -> Result<ChatResponse, Fault> {
@@ -154,7 +166,7 @@ impl Call<'_> {
         let Model { settings, client, target, .. } = self.model;
         let place = {
             let mut bills = self.bills.lock();
-            bills.push(Bill::at_most(settings, self.prompt.bytes() + FRAME_BYTES));
+            bills.push(Bill::at_most(settings, self.bytes + FRAME_BYTES));
             bills.len() - 1
         };
         let sent = client.exec_chat(target.clone(), request.clone(), Some(options));
@@ -201,6 +213,15 @@ impl From<genai::Error> for Fault {
             401 | 403 => outage(": its key is not accepted"),
             404 => outage(": its url or its model is wrong"),
             _ => Self::Refused(format!("answered {status}: it does not take the request")),
+        }
+    }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Passing(cause, _) | Fault::Refused(cause) => Self::Outage(cause),
+            Fault::Final(failure) => failure,
         }
     }
 }

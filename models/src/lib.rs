@@ -2,6 +2,7 @@
 
 mod bill;
 mod call;
+mod conversation;
 mod family;
 mod yes_no;
 
@@ -10,6 +11,7 @@ use std::sync::atomic::AtomicBool;
 
 pub use bill::{Bill, Money};
 use config::{ModelSettings, Provider};
+pub use conversation::{Conversation, Message, ToolCall, ToolSpec, Turn};
 pub use family::family_of;
 use genai::adapter::AdapterKind;
 use genai::resolver::{AuthData, Endpoint};

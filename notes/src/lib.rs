@@ -10,8 +10,8 @@ mod verify;
 pub mod why;
 
 pub use note::{
-    Agent, Decision, Intent, Known, Merge, MergeRule, ModelKnown, Note, Read, Revalidation, RevalidationRule,
-    Rule, TestRun, Write,
+    Agent, Alternative, Contest, Decision, Intent, Known, Merge, MergeRule, ModelKnown, Note, Read,
+    Revalidation, RevalidationRule, Rule, TestRun, Usage, Write,
 };
 pub use seal::{SEAL_TRAILER, seal, seal_of};
 pub use signature::{BadSigners, Signer, Signers};

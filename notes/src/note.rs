@@ -29,6 +29,9 @@ pub struct Note {
     /// The recipe that made it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recipe: Option<String>,
+    /// The contest that it won.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub contest: Option<Contest>,
     /// The landing that it undoes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reverts: Option<String>,
@@ -75,11 +78,53 @@ pub struct Agent {
     pub name: String,
     pub model: Option<String>,
     pub model_known: ModelKnown,
+    /// What making the change took. It is known in the same way as the model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usd: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calls: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input_tokens: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_tokens: Option<u64>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Contest {
+    /// How it beat the last of the others.
+    pub decided_by: String,
+    pub alternatives: Vec<Alternative>,
+    pub decisions: Vec<Decision>,
+}
+
+/// A change that lost a contest.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Alternative {
+    pub proposal_id: String,
+    pub agent: String,
+    pub model: Option<String>,
+    pub head: ObjectId,
+    pub paths: Vec<RepoPath>,
+    /// How another entry beat it.
+    pub beaten: String,
+    /// Unless it is long, or would have needed a person.
+    pub diff: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ModelKnown {
+    /// The host called it.
+    Observed,
     /// The agent named it.
     Declared,
     Unknown,
@@ -195,13 +240,15 @@ pub enum MergeRule {
     Table,
     /// A recipe that had landed since the base was applied to the change.
     Recipe,
+    /// The edits overlapped, and a model kept both.
+    Resolved,
 }
 
 /// One step of review.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Decision {
-    /// `reflex`, `second_opinion` or `person`.
+    /// `resolver`, `judge`, `reflex`, `second_opinion` or `person`.
     pub layer: String,
     pub outcome: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -63,7 +63,14 @@ impl Service {
             let sandbox = Arc::new(Sandbox::open(&data, &settings));
             let colonies = Colonies::open(
                 &folder,
-                Commons { settings: settings.clone(), keys: keys.clone(), sandbox, models, webhooks },
+                Commons {
+                    settings: settings.clone(),
+                    keys: keys.clone(),
+                    sandbox,
+                    models,
+                    webhooks,
+                    residents: Default::default(),
+                },
             )?;
             let (searches, address) = Default::default();
             Ok(Self(Arc::new(Inner {

@@ -35,8 +35,16 @@ impl Login {
 
     /// A stored token goes only to the server that it was stored for.
     pub fn find() -> Result<Self, Problem> {
-        let variable = |name| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
-        let (url, token) = (variable("FT_URL").map(|url| Self::new(&url, "").url), variable("FT_TOKEN"));
+        Self::of(variable("FT_URL").map(|url| Self::new(&url, "").url), variable("FT_TOKEN"))
+    }
+
+    /// For one server. `FT_TOKEN` counts unless `FT_URL` says that it is another's.
+    pub fn at(url: &str) -> Result<Self, Problem> {
+        let is_meant = variable("FT_URL").is_none_or(|other| Self::new(&other, "").url == url);
+        Self::of(Some(url.into()), variable("FT_TOKEN").filter(|_| is_meant))
+    }
+
+    fn of(url: Option<String>, token: Option<String>) -> Result<Self, Problem> {
         if let (Some(url), Some(token)) = (&url, &token) {
             return Ok(Self::new(url, token));
         }
@@ -104,6 +112,14 @@ pub fn default_data_folder() -> Result<PathBuf, Problem> {
         Some(folder) => Ok(folder.into()),
         None => Ok(home()?.data_dir().join("firetrident")),
     }
+}
+
+pub fn cache_folder() -> Result<PathBuf, Problem> {
+    Ok(home()?.cache_dir().join("firetrident"))
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
 fn config_folder() -> Result<PathBuf, Problem> {

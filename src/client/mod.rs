@@ -4,11 +4,16 @@ mod login;
 
 use std::error::Error as _;
 
+use agents::Door;
+use agents::git::is_loopback;
 use colony::{ColonyName, ErrorBody, Problem, ProblemKind};
-pub use login::{Login, URL_FILE, default_data_folder};
+use futures_util::future::BoxFuture;
+pub use login::{Login, URL_FILE, cache_folder, default_data_folder};
 use reqwest::{Method, RequestBuilder, Response, Url};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
+use service::ops::Status;
 
 use crate::cannot;
 
@@ -60,7 +65,8 @@ impl Client {
     }
 
     async fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Problem> {
-        self.send(request).await?.json().await.map_err(|cause| self.not_ours(cause))
+        let body = self.send(request).await?.bytes().await.map_err(|error| self.unreachable(&error))?;
+        serde_json::from_slice(&body).map_err(|cause| self.not_ours(cause))
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<Response, Problem> {
@@ -69,8 +75,13 @@ impl Client {
         if status.is_success() {
             return Ok(response);
         }
-        let problem =
-            response.json::<ErrorBody>().await.map_or_else(|_| self.not_ours(status), Problem::from);
+        let foreign = |_| match status.as_u16() {
+            502..=504 => {
+                Problem::new(ProblemKind::Unavailable, format!("{} answers {status}", self.login.url))
+            }
+            _ => self.not_ours(status),
+        };
+        let problem = response.json::<ErrorBody>().await.map_or_else(foreign, Problem::from);
         let is_denied = matches!(problem.kind, ProblemKind::Auth | ProblemKind::Forbidden);
         Err(if is_denied && self.login.is_saved {
             problem.about("with the saved login (`ft logout` forgets it)")
@@ -110,7 +121,20 @@ pub fn http_client(url: &str) -> Result<reqwest::Client, Problem> {
     builder.build().map_err(cannot("set up an HTTP client"))
 }
 
-pub fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
+/// One colony of a client's server, for agents.
+pub struct ColonyDoor {
+    pub client: Client,
+    pub colony: ColonyName,
+}
+
+impl Door for ColonyDoor {
+    fn call<'a>(&'a self, tool: &'a str, arguments: &'a Value) -> BoxFuture<'a, Result<Value, Problem>> {
+        Box::pin(
+            async move { self.client.post(&format!("colonies/{}/{tool}", self.colony), arguments).await },
+        )
+    }
+
+    fn status(&self) -> BoxFuture<'_, Result<Status, Problem>> {
+        Box::pin(async move { self.client.get(&format!("colonies/{}", self.colony)).await })
+    }
 }

@@ -8,8 +8,9 @@ use notes::census::{Credit, branch_agent, credit};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::git::{Git, RepositoryObjects, not_installed};
+use crate::objects::RepositoryObjects;
 use crate::output::{Output, word};
+use agents::git::{Git, not_installed};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -7,8 +7,8 @@ use serde_json::json;
 use super::Named;
 use crate::cannot;
 use crate::client::Client;
-use crate::git::Git;
 use crate::output::Output;
+use agents::git::Git;
 
 const SIGNERS_FILE: &str = "allowed_signers";
 

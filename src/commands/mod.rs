@@ -5,13 +5,17 @@ mod bench;
 mod census;
 mod code;
 mod colony;
+mod connect;
+mod credential;
 mod demo;
 mod export;
+mod hook;
 mod immune;
 mod impact;
 mod import;
 mod intent;
 mod key;
+mod lesson;
 mod login;
 mod logout;
 mod mcp;
@@ -19,10 +23,12 @@ mod module;
 mod new;
 mod pause;
 mod policy;
+mod propose;
 mod recipe;
 mod revert;
 mod review;
 mod rule;
+mod run;
 mod serve;
 mod spend_cap;
 mod status;
@@ -63,6 +69,19 @@ pub enum Command {
     /// Declare, read and steer the work that agents take
     #[command(subcommand)]
     Intent(intent::Command),
+    /// Put agents to work on the open intents, each in its own clone
+    Run(run::Arguments),
+    /// Print or write the settings that connect an agent program to a colony
+    Connect(connect::Arguments),
+    /// Propose this clone's work, with the reads that its hook has recorded
+    Propose(propose::Arguments),
+    /// Record what an agent program has read, from its hook's payload on standard input
+    Hook(hook::Arguments),
+    /// Give git the token for a server, as its credential helper
+    Credential(credential::Arguments),
+    /// List, approve and reject the lessons that agents leave
+    #[command(subcommand)]
+    Lesson(lesson::Command),
     /// Add, list and retract architecture rules
     #[command(subcommand)]
     Rule(rule::Command),
@@ -145,6 +164,12 @@ impl Command {
             Self::Login(arguments) => login::run(arguments, output).await,
             Self::Logout => logout::run(output),
             Self::Intent(command) => intent::run(command, output).await,
+            Self::Run(arguments) => run::run(arguments, output).await,
+            Self::Connect(arguments) => connect::run(arguments, output).await,
+            Self::Propose(arguments) => propose::run(arguments, output),
+            Self::Hook(arguments) => hook::run(arguments, output).await,
+            Self::Credential(arguments) => credential::run(arguments),
+            Self::Lesson(command) => lesson::run(command, output).await,
             Self::Rule(command) => rule::run(command, output).await,
             Self::Recipe(arguments) => recipe::run(arguments, output).await,
             Self::Revert(arguments) => revert::run(arguments, output).await,

@@ -1,15 +1,12 @@
-//! A landing is a new commit, so git alone cannot always tell which local commits it stands for.
-//! Each landing's `FT-Head` trailer can.
-
-use std::collections::HashSet;
+use agents::landed::{landed_heads, trunk_of};
 
 use colony::Problem;
 use colony::text::counted;
 use serde::Serialize;
 
 use crate::cannot;
-use crate::git::Git;
 use crate::output::Output;
+use agents::git::Git;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -31,7 +28,7 @@ pub fn run(Arguments { remote }: Arguments, output: Output) -> Result<(), Proble
     let git = Git::at(".");
     git.text(&["fetch", "--quiet", "--", &remote])?;
     let trunk = trunk_of(&git, &remote)?;
-    let landed = landed_heads(&git, &trunk)?;
+    let landed = landed_heads(&git, "HEAD", &trunk)?;
     let list = |kind, excluded: &[String]| {
         let mut arguments = vec!["rev-list", "--reverse", "--topo-order", kind, "HEAD", "--not", &trunk];
         arguments.extend(excluded.iter().map(String::as_str));
@@ -58,41 +55,6 @@ pub fn run(Arguments { remote }: Arguments, output: Output) -> Result<(), Proble
             counted(*unlanded, "commit")
         )
     })
-}
-
-fn trunk_of(git: &Git, remote: &str) -> Result<String, Problem> {
-    let head = format!("refs/remotes/{remote}/HEAD");
-    if git.query(&["rev-parse", "--verify", "--quiet", &head]).is_none() {
-        git.text(&["remote", "set-head", remote, "--auto"])?;
-    }
-    git.text(&["symbolic-ref", &head])
-}
-
-/// The newest local commits that have landed.
-fn landed_heads(git: &Git, trunk: &str) -> Result<Vec<String>, Problem> {
-    let listed = git.text(&["rev-list", "--boundary", "--topo-order", "HEAD", "--not", trunk])?;
-    let forks: Vec<_> = listed.lines().filter_map(|line| line.strip_prefix('-')).collect();
-    if forks.is_empty() && !listed.is_empty() {
-        return Err(Problem::validation("this branch shares no history with trunk")
-            .then("clone the colony and work there"));
-    } else if forks.is_empty() {
-        return Ok(Vec::new());
-    }
-    // A commit lands after the point where it left trunk, so no older landing matters.
-    let oldest = git.text(&[&["merge-base", "--octopus"], &forks[..]].concat())?;
-    let format = format!("--format=%(trailers:key={},valueonly)", notes::HEAD_TRAILER);
-    let heads =
-        git.text(&["log", "--no-show-signature", "--first-parent", &format, trunk, "--not", &oldest])?;
-    let heads: HashSet<_> = heads.lines().collect();
-    let landed: Vec<_> = listed.lines().filter(|id| heads.contains(id)).collect();
-    if landed.is_empty() {
-        return Ok(Vec::new());
-    }
-    Ok(git
-        .text(&[&["merge-base", "--independent"], &landed[..]].concat())?
-        .lines()
-        .map(str::to_owned)
-        .collect())
 }
 
 fn rebase(git: &Git, trunk: &str, commits: &[String]) -> Result<(), Problem> {

@@ -7,8 +7,9 @@ use notes::{Signers, Verification};
 
 use crate::cannot;
 use crate::client::Client;
-use crate::git::{Git, RepositoryObjects};
+use crate::objects::RepositoryObjects;
 use crate::output::Output;
+use agents::git::Git;
 
 #[derive(clap::Args)]
 pub struct Arguments {

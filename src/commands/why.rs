@@ -8,8 +8,9 @@ use notes::why::{Answer, Edit, Log};
 use serde_json::json;
 
 use crate::client::Client;
-use crate::git::{Git, RepositoryObjects};
+use crate::objects::RepositoryObjects;
 use crate::output::{Output, fields};
+use agents::git::Git;
 
 #[derive(clap::Args)]
 #[command(allow_missing_positional = true)]
@@ -65,7 +66,7 @@ fn offline(folder: &Path, path: &str, line: usize, output: Output) -> Result<Ans
     let path = RepoPath::parse(&format!("{}{path}", prefix.unwrap_or_default()))?;
     Ok(notes::why::why(
         &RepositoryObjects::open(&git)?.trusting(),
-        &git,
+        &GitLog(&git),
         notes,
         head.unwrap_or_default().parse()?,
         path,
@@ -73,7 +74,9 @@ fn offline(folder: &Path, path: &str, line: usize, output: Output) -> Result<Ans
     )?)
 }
 
-impl Log for Git {
+struct GitLog<'a>(&'a Git);
+
+impl Log for GitLog<'_> {
     /// Git ends by itself once nobody reads on.
     fn edits<'a>(
         &'a self,
@@ -83,7 +86,7 @@ impl Log for Git {
         let failed =
             |cause: std::io::Error| githost::Error::Invalid(format!("git cannot list the history: {cause}"));
         let options = "--no-replace-objects -c log.follow=false log --first-parent --root --raw --no-abbrev --no-renames --no-relative --no-show-signature --format=%H";
-        let mut command = self.command(options.split(' '));
+        let mut command = self.0.command(options.split(' '));
         command
             .args([
                 &from.to_string(),

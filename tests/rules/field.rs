@@ -108,6 +108,8 @@ impl Hive {
             lesson: None,
             call: Some(0),
             is_appeal: false,
+            keeps_lease: false,
+            usage: None,
             recipe: None,
             reproduces: None,
             reverts: None,

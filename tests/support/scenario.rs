@@ -244,6 +244,37 @@ impl Scenario {
         }
     }
 
+    /// Gives the server models of these names, which are also their families.
+    pub fn with_models(self, names: &[&str]) -> Self {
+        let settings = |name: &&str| {
+            let fields =
+                serde_json::json!({ "provider": "openai", "model": name, "input_usd": 1, "output_usd": 1 });
+            (name.to_string(), serde_json::from_value(fields).unwrap())
+        };
+        self.engine
+            .borrow_mut()
+            .set_models(Arc::new(models::Models::new(&names.iter().map(settings).collect()).unwrap()));
+        self
+    }
+
+    /// Answers model calls until no more are made, and says how many there were. `answer` is given the model and the data.
+    pub fn answer_models(&self, answer: impl Fn(&str, &str) -> serde_json::Value) -> usize {
+        let mut count = 0;
+        loop {
+            self.cycle(|_| Ok(())).unwrap();
+            let calls = self.engine.borrow_mut().take_calls();
+            if calls.is_empty() {
+                return count;
+            }
+            for call in calls {
+                let answer = Ok(models::Answer::Object(answer(&call.model, &call.prompt.data)));
+                let reply = models::Reply { answer, bill: models::Bill { calls: 1, ..Default::default() } };
+                self.cycle(|cycle| Ok(cycle.hear(call.subject, reply)?)).unwrap();
+                count += 1;
+            }
+        }
+    }
+
     pub fn wait(&self, time: std::time::Duration) {
         self.clock.set(self.clock.get() + time.as_secs() as i64);
     }

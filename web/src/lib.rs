@@ -2,11 +2,12 @@
 
 mod api;
 mod call;
+pub mod connect;
 mod download;
 mod routes;
 
 use axum::Router;
-use axum::extract::State;
+use axum::extract::{Query, State};
 use axum::http::HeaderMap;
 use axum::routing::get;
 use githost::wire::http::bearer;
@@ -21,8 +22,20 @@ pub fn routes(service: Service) -> Router {
     Router::new()
         .route("/health", get(async || "ok\n"))
         .route("/metrics", get(metrics))
+        .route("/connect", get(guide))
+        .route("/start.md", get(guide))
         .route("/.well-known/firetrident-keys.json", get(keys))
         .route("/.well-known/firetrident-allowed-signers", get(signers))
         .nest("/api", routes::api().into_router())
         .with_state(service)
+}
+
+#[derive(serde::Deserialize)]
+struct Chosen {
+    colony: Option<colony::ColonyName>,
+}
+
+/// It is the same for any name, so it tells a stranger nothing.
+async fn guide(State(service): State<Service>, Query(Chosen { colony }): Query<Chosen>) -> String {
+    connect::Setup::new(service.url(), colony.as_ref()).guide(&connect::Program::ALL)
 }

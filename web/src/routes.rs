@@ -6,7 +6,7 @@ use axum::response::sse::{Event, KeepAlive, Sse};
 use config::limits;
 use futures_util::StreamExt;
 use service::ops::{Activity, CredentialKind};
-use service::tools::TOOLS;
+use service::tools::{LAUNCHER_TOOLS, TOOLS};
 
 use crate::api::{Api, Described, Nothing};
 use crate::call::Call;
@@ -93,6 +93,17 @@ fn colony(api: &mut Api) {
         call.access()?.decide(call.id()?, decision).await
     });
 
+    let output = ("text/markdown", true.into());
+    let skill = Described {
+        route: "GET /colonies/{colony}/skill",
+        summary: "A SKILL.md for agents. Needs no token",
+        input: ().into(),
+        output,
+    };
+    api.add_described(skill, async |call: Call, Nothing {}| {
+        let setup = crate::connect::Setup::new(call.service.url(), Some(&call.colony().parse()?));
+        Ok(([("content-type", "text/markdown; charset=utf-8")], setup.skill()).into_response())
+    });
     let output = ("text/event-stream", api.schemas.subschema_for::<Activity>().to_value());
     let events = Described {
         route: "GET /colonies/{colony}/events",
@@ -188,6 +199,19 @@ fn tests(api: &mut Api) {
 }
 
 fn oversight(api: &mut Api) {
+    api.add("GET /colonies/{colony}/lessons", "The lessons", async |call: Call, Nothing {}| {
+        call.access()?.lessons().await
+    });
+    api.add(
+        "POST /colonies/{colony}/lessons/{id}/approve",
+        "Show a lesson to agents",
+        async |call: Call, Nothing {}| call.access()?.judge_lesson(call.id()?, true).await,
+    );
+    api.add(
+        "POST /colonies/{colony}/lessons/{id}/reject",
+        "Drop a lesson",
+        async |call: Call, Nothing {}| call.access()?.judge_lesson(call.id()?, false).await,
+    );
     api.add(
         "GET /colonies/{colony}/decides",
         "What confirms landings, and how well",
@@ -244,7 +268,7 @@ fn intents(api: &mut Api) {
 /// Each MCP tool, with the same arguments and the same reply.
 fn tools(api: &mut Api) {
     api.body_limit = limits::TOOL_REQUEST_BYTES;
-    for tool in &*TOOLS {
+    for tool in TOOLS.iter().chain(&*LAUNCHER_TOOLS) {
         let (route, output) = (
             format!("POST /colonies/{{colony}}/{}", tool.name),
             (tool.output_schema)(&mut api.schemas).to_value(),

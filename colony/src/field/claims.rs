@@ -20,6 +20,7 @@ pub enum Nearness {
 
 #[derive(Debug, Clone)]
 pub struct Claim {
+    pub intent: IntentId,
     pub agent: AgentName,
     pub footprint: Vec<Area>,
     pub region: RepoPath,
@@ -72,8 +73,14 @@ impl Claims {
         near.iter().for_each(|(path, share)| self.by_nearness.insert((), path, (intent.id, *share)));
         *self.holders.entry(region.clone()).or_default() += 1;
         self.strong.insert((now, intent.id));
-        let claim =
-            Claim { agent: agent.clone(), footprint: intent.footprint.clone(), region, near, heard_at: now };
+        let claim = Claim {
+            intent: intent.id,
+            agent: agent.clone(),
+            footprint: intent.footprint.clone(),
+            region,
+            near,
+            heard_at: now,
+        };
         self.by_intent.insert(intent.id, claim);
     }
 

@@ -194,9 +194,10 @@ impl Colony {
         if let Some(hold) = self.field.holds.iter().find(overlaps) {
             return Some(Obstacle::Hold(*hold));
         }
-        let mut claims = intent.footprint.iter().flat_map(|area| self.field.claims.on(area));
-        if let Some((area, ..)) =
-            claims.find(|(.., is_strong)| *is_strong).filter(|_| self.policy.field.claims)
+        if let Some((area, ..)) = self
+            .claims_against(intent)
+            .find(|(.., is_strong)| *is_strong)
+            .filter(|_| self.policy.field.claims)
         {
             return Some(Obstacle::Claim(area.clone()));
         }
@@ -217,11 +218,8 @@ impl Colony {
         let (policy, field) = (&self.policy.field, &self.field);
         let strongest = |marks: &mut dyn Iterator<Item = f64>| marks.take(MARKS_WEIGHED).fold(0.0, f64::max);
         let areas = || intent.footprint.iter();
-        let claimed = strongest(
-            &mut areas()
-                .flat_map(|area| field.claims.on(area))
-                .map(|(_, claim, _)| self.strength(claim, now)),
-        );
+        let claimed =
+            strongest(&mut self.claims_against(intent).map(|(_, claim, _)| self.strength(claim, now)));
         let weight = |nearness| match nearness {
             Nearness::Import => policy.import_weight,
             Nearness::Cochange(share) => policy.cochange_weight * f64::from(share) / 100.0,
@@ -238,6 +236,15 @@ impl Colony {
         );
         let claim_weight = if policy.claims { f64::from(limits::TOP_PRIORITY) } else { 0.0 };
         claim_weight * claimed + near + policy.danger_weight * danger
+    }
+
+    /// The claims on its files, other than those of the agents that race it.
+    fn claims_against<'a>(
+        &'a self,
+        intent: &'a Intent,
+    ) -> impl Iterator<Item = (&'a crate::Area, &'a Claim, bool)> {
+        let claims = intent.footprint.iter().flat_map(|area| self.field.claims.on(area));
+        claims.filter(|(_, claim, _)| !intent.places.contains(&claim.intent))
     }
 
     fn admits(&self, region: &RepoPath, now: Timestamp) -> bool {

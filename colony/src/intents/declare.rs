@@ -143,7 +143,7 @@ impl<'a> Batch<'a> {
     ) -> Result<Declared, Problem> {
         let blank =
             Intent::blank(self.colony.intents.upcoming_id(self.new.len()), Origin::Person(by.clone()), now);
-        let intent = blank.amended(Amendment {
+        let mut intent = blank.amended(Amendment {
             title: Some(draft.title.clone()),
             why: draft.why.clone(),
             footprint: Some(draft.footprint.clone()),
@@ -151,6 +151,16 @@ impl<'a> Batch<'a> {
             priority: draft.priority,
             after: None,
         })?;
+        if let Some(count) = draft.contest {
+            if !(2..=limits::CONTEST_PLACES).contains(&count) {
+                return Err(Problem::validation(format!(
+                    "contest runs from 2 to {}",
+                    limits::CONTEST_PLACES
+                )));
+            }
+            let place = |at| self.colony.intents.upcoming_id(self.new.len() + usize::from(at));
+            intent.places = (0..count).map(place).collect();
+        }
         let twin = || {
             let known = self
                 .colony
@@ -192,11 +202,16 @@ impl<'a> Batch<'a> {
             return Err(Problem::validation(format!("key: {key:?} is used twice, or looks like an id"))
                 .then("choose another"));
         }
-        if let Declared::New(id) = declared {
+        if let Declared::New(_) = declared {
             self.twins.insert(&intent);
-            self.new.insert(id, intent);
+            self.insert(intent);
         }
         Ok(declared)
+    }
+
+    fn insert(&mut self, intent: Intent) {
+        self.new.extend(intent.places.iter().map(|place| (*place, Intent { id: *place, ..intent.clone() })));
+        self.new.insert(intent.id, intent);
     }
 
     /// Fills in what depends on other intents.
@@ -249,7 +264,7 @@ impl<'a> Batch<'a> {
                 .priority
                 .min(held.map_or(0, |live| live.intent.priority).max(limits::DEFAULT_PRIORITY));
         }
-        self.new.insert(id, intent);
+        self.insert(intent);
         Ok(())
     }
 }
@@ -270,6 +285,7 @@ impl Intent {
             priority: limits::DEFAULT_PRIORITY,
             parent: None,
             after: Vec::new(),
+            places: Vec::new(),
             declared_by,
             declared_at,
         }

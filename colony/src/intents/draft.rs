@@ -28,6 +28,8 @@ pub struct Draft {
     pub after: Vec<String>,
     /// A name by which others in the same request can give this one as `parent` or in `after`.
     pub key: Option<String>,
+    /// How many agents may race it, from 2 to 4.
+    pub contest: Option<u8>,
 }
 
 /// The fields of an intent to replace.
@@ -50,7 +52,7 @@ impl Draft {
 }
 
 impl Intent {
-    pub(crate) fn asks_the_same_as(&self, earlier: &Self) -> bool {
+    pub fn asks_the_same_as(&self, earlier: &Self) -> bool {
         Self { priority: earlier.priority, ..self.clone() } == *earlier
     }
 

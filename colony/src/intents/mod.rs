@@ -38,6 +38,9 @@ pub struct Intent {
     /// It is not offered until these are done.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<IntentId>,
+    /// If several agents race it: the ids under which they take it, its own first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub places: Vec<IntentId>,
     pub declared_by: Origin,
     #[schemars(with = "String")]
     pub declared_at: Timestamp,
@@ -71,6 +74,9 @@ pub struct Live {
     pub progress: Progress,
     /// How often a change for it has gone back.
     pub returns: u32,
+    /// The last of those.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub returned: Option<ProposalId>,
     /// How often what it asks for has been amended.
     #[serde(default)]
     pub revision: u32,

@@ -39,16 +39,17 @@ impl Colony {
                 .then("break the cycle"));
         }
 
-        let by = caller.name.clone();
-        let mut events = Vec::new();
-        if !intent.asks_the_same_as(&live.intent) {
-            events = self.stop_work(live, Parting::Amended, format!("{by} amended {id}"));
-            events.extend(
-                matches!(live.progress, Progress::Reported(_))
-                    .then(|| Event::Dismissed { intent: id, by: by.clone() }),
-            );
+        let (by, mut events) = (&caller.name, Vec::new());
+        for live in self.steered_with(live)? {
+            let (id, intent) = (live.intent.id, Intent { id: live.intent.id, ..intent.clone() });
+            if !intent.asks_the_same_as(&live.intent) {
+                events.extend(self.stop_work(live, Parting::Amended, format!("{by} amended {id}")));
+                let is_reported = matches!(live.progress, Progress::Reported(_));
+                events.extend(is_reported.then(|| Event::Dismissed { intent: id, by: by.clone() }));
+            }
+            let is_changed = intent != *live.intent;
+            events.extend(is_changed.then(|| Event::Amended { intent: Arc::new(intent), by: by.clone() }));
         }
-        events.extend((intent != *live.intent).then(|| Event::Amended { intent: Arc::new(intent), by }));
         Ok(events)
     }
 
@@ -63,17 +64,19 @@ impl Colony {
     ) -> Result<Vec<Event>, Problem> {
         caller.require(Right::Manage)?;
         let (live, by, why) = (self.live_intent(id, past)?, caller.name.clone(), text::line(why));
-        let mut events =
-            self.stop_work(live, Parting::Withdrawn, format!("{by} withdrew {id}{}", because(&why)));
+        let (steered, message) = (self.steered_with(live)?, format!("{by} withdrew {id}{}", because(&why)));
+        let mut events: Vec<_> = steered
+            .iter()
+            .flat_map(|live| self.stop_work(live, Parting::Withdrawn, message.clone()))
+            .collect();
         let text = format!("it comes after {id}, which was withdrawn");
         let report = Arc::new(Report { kind: ReportKind::Dependency, by: by.clone(), text, at: now });
         events.extend(
             self.intents.dependents_of(id).map(|intent| Event::Reported { intent, report: report.clone() }),
         );
-        events.push(Event::Finished(Arc::new(Finished {
-            intent: live.intent.clone(),
-            ending: Ending::Withdrawn { by, why },
-        })));
+        let ending = Ending::Withdrawn { by, why };
+        let finished = |live: &Live| Finished { intent: live.intent.clone(), ending: ending.clone() };
+        events.extend(steered.into_iter().map(|live| Event::Finished(Arc::new(finished(live)))));
         Ok(events)
     }
 

@@ -85,7 +85,18 @@ impl Colony {
     pub(crate) fn reviewed(&mut self, event: &ReviewEvent, now: Timestamp) {
         let state = &mut self.oversight;
         match event {
-            ReviewEvent::Charged(charge) => *state.bills.entry(charge.expense).or_default() += charge.bill,
+            ReviewEvent::Charged(Charge { expense, model, intent, agent, bill, .. }) => {
+                *state.bills.entry(*expense).or_default() += *bill;
+                if let Some((member, intent)) =
+                    agent.as_ref().and_then(|it| self.members.get_mut(it)).zip(*intent)
+                {
+                    let observed = &mut Arc::make_mut(member).observed;
+                    let earlier = observed.take().filter(|it| it.intent == intent).map(|it| it.bill);
+                    let bill = earlier.into_iter().chain([*bill]).sum();
+                    *observed =
+                        Some(Box::new(crate::members::Observed { intent, model: model.clone(), bill }));
+                }
+            }
             ReviewEvent::Fired { proposal, detectors } => {
                 if let Some(open) = self.proposals.get_mut(*proposal).filter(|open| open.hits.is_empty()) {
                     detectors

@@ -6,7 +6,7 @@ use models::{Bill, Money};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Colony, IntentId};
+use crate::{AgentName, Colony, IntentId};
 
 /// What a call is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -15,6 +15,10 @@ pub enum Expense {
     Reflex,
     SecondOpinion,
     Vaccination,
+    /// The built-in agent's work.
+    Agent,
+    Judge,
+    Resolver,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -24,6 +28,9 @@ pub struct Charge {
     pub expense: Expense,
     pub model: String,
     pub intent: Option<IntentId>,
+    /// The built-in agent whose call it was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<AgentName>,
     pub bill: Bill,
 }
 
@@ -37,7 +44,11 @@ impl Colony {
     /// Whether `wanted` more would stay within the cap.
     pub fn can_spend(&self, expense: Expense, wanted: Money) -> bool {
         let policy = &self.policy.spend;
-        let kept = if expense == Expense::Vaccination { policy.review_reserve_usd } else { 0.0 };
+        let kept = if matches!(expense, Expense::Vaccination | Expense::Agent) {
+            policy.review_reserve_usd
+        } else {
+            0.0
+        };
         wanted.0 == 0 || self.spent().usd.0 + wanted.0 <= Money::from(policy.cap_usd - kept).0
     }
 }

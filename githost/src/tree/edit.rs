@@ -1,6 +1,6 @@
 use bstr::ByteSlice;
 
-use super::{Tree, Child, Entry, order};
+use super::{Child, Entry, Tree, order};
 use crate::{Kind, ObjectId, Objects, Overlay, RepoPath, Result};
 
 /// Writes the tree that is `root` with each file set or removed. Folders come and go with their files.
@@ -65,7 +65,8 @@ fn edit_folder(
 
 /// Each child and where its bytes start, unless the tree is not as git would write it.
 fn keys_of(tree: &Tree) -> Result<Option<Vec<(Child<'_>, usize)>>> {
-    let (mut keys, mut children) = (Vec::<(Child<'_>, _)>::with_capacity(tree.data.len() / 28), tree.children());
+    let (mut keys, mut children) =
+        (Vec::<(Child<'_>, _)>::with_capacity(tree.data.len() / 28), tree.children());
     loop {
         let start = tree.data.len() - children.rest.len();
         let Some(child) = children.next().transpose()? else { return Ok(Some(keys)) };

@@ -65,7 +65,12 @@ pub fn admit(
         why: redact(&message.body()).into(),
         model: options.model.clone(),
         not_verified: options.not_verified.join("\n"),
-        lesson: options.lesson.clone(),
+        usage: options.usage,
+        keeps_lease: options.keeps_lease,
+        lesson: options.lesson.as_deref().map(|lesson| {
+            let lesson = redact(lesson);
+            lesson[..lesson.floor_char_boundary(limits::LESSON_BYTES)].to_owned()
+        }),
         call: None,
         is_appeal: options.is_appeal,
         recipe: None,

@@ -7,7 +7,7 @@ use notes::Known;
 
 use crate::message;
 
-const ACCEPTED: &str = "intent=ID, read=PATH, read=PATH@BLOB, hooked=PATH@BLOB, model=NAME, not-verified=TEXT, lesson=TEXT, recipe=TEXT, appeal, draft and no-wait";
+const ACCEPTED: &str = "intent=ID, read=PATH, read=PATH@BLOB, hooked=PATH@BLOB, model=NAME, not-verified=TEXT, lesson=TEXT, recipe=TEXT, cost=USD, tokens=IN/OUT, appeal, keep, draft and no-wait";
 /// Trailers that the host writes. They come back on a commit that was picked from trunk.
 const WRITTEN_BY_HOST: [&str; 4] = ["proposal", "agent", "head", "note"];
 
@@ -20,6 +20,8 @@ pub struct Options {
     pub lesson: Option<String>,
     /// `rename OLD NEW`, or `module NAME`.
     pub recipe: Option<String>,
+    pub usage: Option<notes::Usage>,
+    pub keeps_lease: bool,
     pub is_appeal: bool,
     pub is_draft: bool,
     pub does_not_wait: bool,
@@ -59,7 +61,7 @@ impl Options {
             let is_passed_over = match key.as_str() {
                 "intent" => is_from_trunk || self.intent.is_some(),
                 "model" => self.model.is_some(),
-                "appeal" | "draft" | "no-wait" => !is_head,
+                "appeal" | "keep" | "draft" | "no-wait" | "cost" | "tokens" => !is_head,
                 other => WRITTEN_BY_HOST.contains(&other),
             };
             if !is_passed_over && !self.set(&key, &value)? {
@@ -79,6 +81,20 @@ impl Options {
         };
         match key {
             "appeal" => self.is_appeal = flag()?,
+            "keep" => self.keeps_lease = flag()?,
+            "cost" => {
+                let usd = value.parse().ok().filter(|usd| (0.0..1e9).contains(usd));
+                self.usage.get_or_insert_default().usd =
+                    Some(usd.ok_or_else(|| invalid(&"write dollars, as in 0.25"))?);
+            }
+            "tokens" => {
+                let counts =
+                    value.split_once('/').and_then(|(read, made)| read.parse().ok().zip(made.parse().ok()));
+                let (read, made) =
+                    counts.ok_or_else(|| invalid(&"write those in and out, as in 12000/800"))?;
+                let usage = self.usage.get_or_insert_default();
+                (usage.input_tokens, usage.output_tokens) = (Some(read), Some(made));
+            }
             "draft" => self.is_draft = flag()?,
             "no-wait" => self.does_not_wait = flag()?,
             "intent" | "read" | "hooked" | "model" | "not-verified" | "lesson" if value.trim().is_empty() => {

@@ -31,10 +31,12 @@ const LOCKFILES: [&str; 16] = [
     "yarn.lock",
 ];
 
-pub struct Versions {
+pub struct Versions<'a> {
     pub base: Entry,
     pub trunk: Entry,
     pub change: Entry,
+    /// What counts if the two clash.
+    pub resolution: Option<&'a colony::Resolution>,
 }
 
 pub enum FileMerge {
@@ -48,7 +50,7 @@ pub fn merge_file(
     view: &mut TrunkView<'_>,
     context: Context<'_>,
     path: &RepoPath,
-    Versions { base, trunk, change }: Versions,
+    Versions { base, trunk, change, resolution }: Versions<'_>,
 ) -> Result<FileMerge> {
     let policy = &context.colony.policy.merge;
     let conflict = |what: &str| Ok(FileMerge::Refused(Code::Conflict, what.to_owned()));
@@ -92,6 +94,10 @@ pub fn merge_file(
         return conflict("was changed on trunk too, and is binary or too large to merge");
     };
     let texts = [&*base_text, &*trunk_text, &*change_text];
+    let blobs = |it: &colony::Resolution| {
+        Ok::<_, githost::Error>((objects.blob(it.trunk)?, objects.blob(it.merged)?))
+    };
+    let resolution = resolution.map(blobs).transpose()?;
     let mut accept = |Merged { text, rule }| {
         let mut attempt = Overlay::new(objects);
         let merged = Entry { mode, id: attempt.write(Kind::Blob, text, Some(trunk.id))? };
@@ -108,6 +114,12 @@ pub fn merge_file(
     let by_lines = text::merge(texts[0], texts[1], texts[2], on_clash)
         .map_or_else(|clash| Ok(clashed(clash)), &mut accept)?;
     let is_refused = matches!(by_lines, FileMerge::Refused(..));
+    // Trunk may have moved on since, and the resolution is then one more edit to merge.
+    if let (FileMerge::Refused(Code::Conflict, _), Some((then, resolved))) = (&by_lines, resolution)
+        && let Ok(merged) = text::merge(&then, texts[1], &resolved, on_clash)
+    {
+        return accept(Merged { rule: MergeRule::Resolved, ..merged });
+    }
     match (is_refused && policy.lists).then(|| merge_lists(path, texts, on_clash)).flatten() {
         Some(merged) => accept(merged),
         None => Ok(by_lines),

@@ -5,6 +5,7 @@ mod file_merge;
 mod plan;
 mod queue;
 mod reads;
+mod resolver;
 mod trunk_view;
 
 use codemap::CodeMap;
@@ -15,6 +16,7 @@ pub use plan::{Plan, plan};
 pub use queue::Lanes;
 use rayon::prelude::*;
 pub use reads::{Doubt, Freshness, freshness};
+pub use resolver::Conflict;
 
 use crate::History;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use colony::{Code, Patch, Proposal};
+use colony::{Code, Patch, Proposal, Resolution};
 use githost::tree::{self, Change};
 use githost::{Additions, Entry, Kind, ObjectId, Objects, Overlay, RepoPath, Result};
 use notes::{Known, Merge, MergeRule, Read, Revalidation};
@@ -49,6 +49,7 @@ pub fn plan(context: Context<'_>, proposal: &Proposal) -> Result<Plan, Stop> {
     let mut planner = Planner {
         context,
         patch,
+        resolutions: &proposal.resolutions,
         head_tree,
         objects: Overlay::new(context.objects),
         trunk: TrunkView::new(context, patch),
@@ -91,6 +92,7 @@ pub fn plan(context: Context<'_>, proposal: &Proposal) -> Result<Plan, Stop> {
 struct Planner<'a> {
     context: Context<'a>,
     patch: &'a Patch,
+    resolutions: &'a [Resolution],
     head_tree: ObjectId,
     objects: Overlay<'a>,
     trunk: TrunkView<'a>,
@@ -214,7 +216,11 @@ impl<'a> Planner<'a> {
             ));
         }
 
-        let versions = Versions { base, trunk, change };
+        // A recipe that has since rewritten the change would be missing from the resolution.
+        let is_as_resolved =
+            self.merges.iter().all(|merge| merge.rule != MergeRule::Recipe || merge.path != *path);
+        let resolution = self.resolutions.iter().find(|it| it.path == *path && is_as_resolved);
+        let versions = Versions { base, trunk, change, resolution };
         match merge_file(&mut self.objects, &mut self.trunk, self.context, &trunk_path, versions)? {
             FileMerge::Refused(code, what) => return Ok(Some((code, what))),
             FileMerge::Merged(merged, rule) => {

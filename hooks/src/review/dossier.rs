@@ -15,6 +15,8 @@ use crate::{show_patch, text};
 
 pub struct Dossier {
     /// The intent, in its author's words.
+    pub(super) goal: String,
+    /// That, and what the agent says of its change.
     pub(super) task: String,
     /// The lines of its acceptance that take judgement.
     pub(super) acceptance: Vec<String>,
@@ -40,7 +42,8 @@ impl Dossier {
     pub fn of(context: Context<'_>, proposal: &Proposal, inspection: &Inspection) -> Result<Self> {
         let (screening, added) = (&inspection.screening, inspection.candidate(proposal).objects);
         let context = Context { objects: &Layered(Some(&added), context.objects), ..context };
-        let mut task = format!("{}\n\n{}", proposal.intent.title, proposal.intent.why);
+        let goal = format!("{}\n\n{}", proposal.intent.title, proposal.intent.why);
+        let mut task = goal.clone();
         if let Some(recipe) = proposal.reproduces.as_ref().filter(|_| !screening.residue.is_empty()) {
             task += &format!("\n\nThe diff leaves out what the tool step `{recipe}` has made.");
         }
@@ -49,6 +52,7 @@ impl Dossier {
         }
         let shown = if screening.residue.is_empty() { inspection.writes() } else { &screening.residue };
         let mut dossier = Self {
+            goal: redact(&goal).into(),
             signals: screening.concerns.clone(),
             author: proposal.model.clone(),
             autonomy: screening.autonomy,
@@ -86,6 +90,7 @@ impl Dossier {
             .filter_map(|it| question(&format!("antibody:{}", it.name), &it.question, true))
             .take(colony.policy.review.max_antibodies as usize);
         Ok(Self {
+            goal: String::new(),
             task: redact(task).into(),
             acceptance: Vec::new(),
             diff: shown.as_ref().map(|writes| show_patch(&objects, writes)).transpose()?,

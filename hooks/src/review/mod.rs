@@ -2,6 +2,7 @@
 
 mod acceptance;
 pub mod antibodies;
+mod contest;
 mod danger;
 mod dossier;
 mod goals;
@@ -18,6 +19,7 @@ use std::hash::BuildHasher;
 pub(crate) use acceptance::unmet;
 use colony::{AgentName, Approval, Concern, ConcernKind, Escalation, Layer, Proposal};
 use config::Policy;
+pub use contest::{Ballot, Entry, Judging};
 pub use dossier::Dossier;
 pub use hearing::{Call, Finding, Hearing};
 pub(crate) use screen::{Screening, screen};

@@ -33,40 +33,65 @@ pub struct Clash {
     pub is_repeat: bool,
 }
 
+/// A run of lines in a merge.
+pub enum Piece<'a> {
+    /// At most one side has changed it.
+    Clean(Vec<&'a [u8]>),
+    Contested {
+        at: Range<usize>,
+        base: Vec<&'a [u8]>,
+        trunk: Vec<&'a [u8]>,
+        change: Vec<&'a [u8]>,
+        is_repeat: bool,
+    },
+}
+
 pub fn merge(base: &[u8], trunk: &[u8], change: &[u8], on_clash: OnClash) -> Result<Merged, Clash> {
+    let (mut merged, mut rule) = (Vec::new(), MergeRule::Text);
+    for piece in pieces(base, trunk, change) {
+        match piece {
+            Piece::Clean(lines) => merged.extend(lines),
+            Piece::Contested { at, trunk, change, is_repeat, .. } => match on_clash {
+                OnClash::TakeTrunk => merged.extend(trunk),
+                OnClash::JoinInsertions if at.is_empty() && !is_repeat => {
+                    rule = MergeRule::Insertions;
+                    join(&mut merged, &trunk, &change);
+                }
+                OnClash::Union if !is_repeat => {
+                    rule = MergeRule::Union;
+                    unite(&mut merged, &trunk, &change);
+                }
+                _ => return Err(Clash { lines: at, is_repeat }),
+            },
+        }
+    }
+    Ok(Merged { text: merged.concat(), rule })
+}
+
+pub fn pieces<'a>(base: &'a [u8], trunk: &'a [u8], change: &'a [u8]) -> Vec<Piece<'a>> {
     let base = lines(base);
     let (mut trunk, mut change) = (Side::new(&base, trunk), Side::new(&base, change));
-    let (mut merged, mut rule, mut copied) = (Vec::new(), MergeRule::Text, 0);
+    let (mut pieces, mut copied) = (Vec::new(), 0);
     while let Some(start) = trunk.next_start().into_iter().chain(change.next_start()).min() {
         // A region grows until neither side has another hunk that overlaps or touches it.
         let (mut end, mut by_trunk, mut by_change) = (start, None, None);
         while trunk.take_touching(&mut end, &mut by_trunk) | change.take_touching(&mut end, &mut by_change) {}
-        merged.extend_from_slice(&base[copied..start]);
+        pieces.push(Piece::Clean(base[copied..start].into()));
         copied = end;
-
-        let region = start..end;
-        match (trunk.version(&region, by_trunk), change.version(&region, by_change)) {
-            (Some(ours), Some(theirs)) => {
-                let is_insertion = region.is_empty();
-                let is_repeat = ours == theirs || (is_insertion && repeats(ours, theirs));
-                match on_clash {
-                    OnClash::TakeTrunk => merged.extend_from_slice(ours),
-                    OnClash::JoinInsertions if is_insertion && !is_repeat => {
-                        rule = MergeRule::Insertions;
-                        join(&mut merged, ours, theirs);
-                    }
-                    OnClash::Union if !is_repeat => {
-                        rule = MergeRule::Union;
-                        unite(&mut merged, ours, theirs);
-                    }
-                    _ => return Err(Clash { lines: region, is_repeat }),
-                }
-            }
-            (ours, theirs) => merged.extend_from_slice(ours.or(theirs).unwrap_or_default()),
-        }
+        let at = start..end;
+        pieces.push(match (trunk.version(&at, by_trunk), change.version(&at, by_change)) {
+            (Some(ours), Some(theirs)) => Piece::Contested {
+                is_repeat: ours == theirs || (at.is_empty() && repeats(ours, theirs)),
+                base: base[at.clone()].into(),
+                trunk: ours.into(),
+                change: theirs.into(),
+                at,
+            },
+            (ours, theirs) => Piece::Clean(ours.or(theirs).unwrap_or_default().into()),
+        });
     }
-    merged.extend_from_slice(&base[copied..]);
-    Ok(Merged { text: merged.concat(), rule })
+    pieces.push(Piece::Clean(base[copied..].into()));
+    pieces
 }
 
 struct Side<'a> {

@@ -11,6 +11,7 @@ use config::limits;
 use githost::{Entry, Objects, Result};
 use gix_imara_diff::{Algorithm, Diff, InternedInput};
 pub use merge::{Clash, Merged, OnClash, merge};
+pub(crate) use merge::{Piece, pieces};
 pub use unified::unified;
 
 /// The content of a regular file that can be treated line by line. A missing file is empty.

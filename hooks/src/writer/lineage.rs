@@ -4,7 +4,7 @@ use colony::{AgentName, Approval, Proof, Proposal};
 use githost::tree::Change;
 use githost::{Commit, Mode};
 use jiff::Timestamp;
-use notes::{Decision, ModelKnown, Note, Revalidation, RevalidationRule, TestRun};
+use notes::{Decision, Note, Revalidation, RevalidationRule, TestRun};
 
 use crate::lanes::Plan;
 use crate::message::{self, Squashed};
@@ -33,7 +33,7 @@ pub fn note(approved: &Approved<'_>, now: Timestamp) -> Note {
         Approval::Policy if proposal.agent == AgentName::host() => ("tests.auto_revert".into(), None),
         Approval::Policy => (format!("preset {}", policy.preset), None),
     };
-    let decisions = match approval {
+    let mut decisions = match approval {
         Approval::Model(given) => given.decisions.clone(),
         Approval::Person { why, accepted, .. } => {
             let decision = |outcome: &str, why: &str| Decision {
@@ -47,6 +47,13 @@ pub fn note(approved: &Approved<'_>, now: Timestamp) -> Note {
         }
         Approval::Policy | Approval::Proof(_) => Vec::new(),
     };
+    if plan.merges.iter().any(|merge| merge.rule == notes::MergeRule::Resolved) {
+        let (layer, outcome, why) = ("resolver".into(), "merged".into(), "both edits are kept".into());
+        decisions.insert(
+            0,
+            Decision { layer, outcome, why, by: proposal.resolver.clone(), ..Decision::default() },
+        );
+    }
     Note {
         version: Note::VERSION,
         proposal_id: proposal.id.to_string(),
@@ -61,13 +68,15 @@ pub fn note(approved: &Approved<'_>, now: Timestamp) -> Note {
         agent: notes::Agent {
             name: proposal.agent.to_string(),
             model: proposal.model.as_deref().map(clean),
-            model_known: if proposal.model.is_some() { ModelKnown::Declared } else { ModelKnown::Unknown },
+            model_known: proposal.model_known(),
+            usage: proposal.usage.as_deref().copied(),
         },
         reads: [&patch.reads[..], &inspection.inferred].concat(),
         writes: plan.writes.iter().map(write).collect(),
         merges: plan.merges.clone(),
         revalidated: revalidated(plan, tests.as_ref()),
         reverts: proposal.reverts.map(|id| id.to_string()),
+        contest: proposal.contest.as_deref().cloned(),
         tests: tests.clone(),
         rule: inspection.rule.clone(),
         recipe: proposal.recipe.as_ref().map(ToString::to_string),

@@ -69,7 +69,7 @@ impl Cycle<'_> {
                         self.requeue(proposal.id)?;
                     }
                     Ok(Err(event)) => self.record(event)?,
-                    Err(stop) => self.record(stopped(proposal, stop)?)?,
+                    Err(stop) => self.stop(proposal, stop)?,
                 }
             }
         }
@@ -142,7 +142,7 @@ impl Cycle<'_> {
         self.audit_landing(proposal, writes.into_iter().map(|write| write.path).chain(reached))
     }
 
-    fn requeue(&mut self, id: ProposalId) -> Result<()> {
+    pub(super) fn requeue(&mut self, id: ProposalId) -> Result<()> {
         match self.colony.proposal(id) {
             Some(open) if open.stage != Stage::InReview => self.lanes.push(self.colony, &open.proposal),
             _ => self.review(id)?,

@@ -93,7 +93,7 @@ impl Engine {
         Ok(Self {
             lanes: Lanes::of(&colony),
             tests: testing::Tests::of(&colony),
-            hearings: review::Hearings::new(now),
+            hearings: review::Hearings::new(&colony, now),
             colony,
             store,
             index,
@@ -125,6 +125,7 @@ impl Engine {
             self.colony.next_deadline(now),
             self.tests.next_deadline(&self.colony, now),
             self.hearings.next_deadline(now),
+            self.hearings.contests.next_deadline(&self.colony),
         ];
         deadlines.into_iter().flatten().min()
     }
@@ -167,6 +168,7 @@ impl Engine {
         let result = work(&mut cycle);
         cycle.tend_hearings()?;
         cycle.land(stamp)?;
+        cycle.tend_errands()?;
         cycle.tend_tests()?;
 
         let Cycle { transaction, records, .. } = cycle;
@@ -206,10 +208,12 @@ impl Engine {
         repacks: bool,
     ) -> Result<impl FnOnce() -> Result<Option<Repack>> + Send + use<>> {
         // Pinned bases are on trunk. A merged base is on no ref.
-        let patches = self.colony.undecided().map(|open| &open.proposal.patch);
+        let proposals = self.colony.undecided().map(|open| &open.proposal);
         let roots = repacks.then(|| {
-            patches
-                .flat_map(|patch| [patch.head.1, patch.base_tree])
+            proposals
+                .flat_map(|it| {
+                    it.resolutions.iter().map(|it| it.merged).chain([it.patch.head.1, it.patch.base_tree])
+                })
                 .chain(self.colony.module_blobs())
                 .collect()
         });

@@ -7,6 +7,8 @@ use colony::{
     IntentStatus, Live, Past, Problem, Progress, ProposalId, Report, Right,
 };
 use config::limits;
+use futures_util::future::OptionFuture;
+use futures_util::{Stream, stream};
 use githost::ObjectId;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -200,6 +202,33 @@ impl Access {
 
     pub async fn intent(&self, id: IntentId) -> Result<IntentView, Problem> {
         self.in_cycle(Right::Read, move |cycle, _| cycle.view_intent(id)).await
+    }
+
+    /// How an intent stands, and then each change of that, until it is finished or waits for a person itself.
+    pub async fn follow_intent(
+        &self,
+        id: IntentId,
+    ) -> Result<impl Stream<Item = Result<IntentView, Problem>> + use<>, Problem> {
+        let (runner, access) = (self.running().await?, self.clone());
+        Ok(stream::try_unfold(None, move |last: Option<(IntentStatus, _)>| {
+            let (runner, access) = (runner.clone(), access.clone());
+            async move {
+                let (last, mut change) = last.unzip();
+                while last.is_none_or(|last| last < IntentStatus::Escalated) {
+                    OptionFuture::from(change).await;
+                    access.confirm()?;
+                    let look = runner.submit(move |cycle, watchers| {
+                        Ok((cycle.view_intent(id)?, watchers.watch_intent(id)))
+                    });
+                    let (view, next) = look.await?;
+                    if Some(view.status) != last {
+                        return Ok(Some((view.clone(), Some((view.status, next)))));
+                    }
+                    change = Some(next);
+                }
+                Ok(None)
+            }
+        }))
     }
 
     /// Stops a change in flight, or fails naming the landing that got there first.

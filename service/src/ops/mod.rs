@@ -4,6 +4,7 @@ mod code;
 mod colonies;
 mod credentials;
 mod intents;
+mod lessons;
 mod lineage;
 mod metrics;
 mod modules;
@@ -69,7 +70,7 @@ impl Service {
     pub(crate) async fn enter_publicly(&self, colony: &str) -> Result<Access, Problem> {
         let (colony, caller) = (colony.parse()?, Caller { name: AgentName::anonymous(), role: Role::Reader });
         let access = Access { service: self.clone(), colony, caller, issuer: String::new(), lease: None };
-        let is_public = access.readable().await.is_ok_and(|runner| runner.front().is_public);
+        let is_public = access.readable().await.is_ok_and(|runner| runner.front().policy.access.public);
         if is_public { Ok(access) } else { Err(unknown(&Credential::None)) }
     }
 
@@ -123,6 +124,19 @@ impl Service {
         Ok(Access { service: self.clone(), colony, caller, issuer, lease: Some(pass.serial) })
     }
 
+    /// Lets in one of the built-in agents that a colony's policy has the server keep at work.
+    pub fn enter_as_resident(&self, colony: &ColonyName, number: u32) -> (AgentName, Access) {
+        let name = AgentName::resident(number);
+        let (caller, issuer) =
+            (Caller { name: name.clone(), role: Role::Agent }, self.0.keys.admin_digest.clone());
+        (name, Access { service: self.clone(), colony: colony.clone(), caller, issuer, lease: None })
+    }
+
+    /// How many of those each running colony wants.
+    pub fn residents(&self) -> tokio::sync::watch::Receiver<std::collections::BTreeMap<ColonyName, u32>> {
+        self.0.colonies.commons.residents.subscribe()
+    }
+
     fn is_admin(&self, credential: &Credential) -> bool {
         matches!(credential, Credential::Token(token) if digest(token) == self.0.keys.admin_digest)
     }
@@ -153,7 +167,12 @@ impl Access {
     /// Checks that the credential which opened this still does, for work that has taken a while.
     pub(crate) fn confirm(&self) -> Result<(), Problem> {
         if self.issuer.is_empty()
-            && self.service.0.colonies.loaded(&self.colony).is_some_and(|runner| runner.front().is_public)
+            && self
+                .service
+                .0
+                .colonies
+                .loaded(&self.colony)
+                .is_some_and(|runner| runner.front().policy.access.public)
         {
             return Ok(());
         }
@@ -170,6 +189,14 @@ impl Access {
             return Ok(());
         }
         Err(Problem::new(ProblemKind::Auth, "that token or key has been revoked"))
+    }
+
+    /// For what an agent may do only if an owner has started it.
+    pub(crate) fn require_owners_credential(&self) -> Result<(), Problem> {
+        self.service
+            .enter_as(self.colony.as_str(), self.issuer.clone(), &Credential::None)?
+            .caller
+            .require(Right::Manage)
     }
 
     /// The colony, loaded and taking writes.

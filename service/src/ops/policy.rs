@@ -31,12 +31,11 @@ impl Access {
     /// The new policy also holds for changes that are approved and have yet to land.
     pub async fn change_policy(&self, change: PolicyChange) -> Result<PolicyView, Problem> {
         self.in_cycle(Right::Manage, move |cycle, caller| {
-            let (event, known) =
-                (cycle.colony().change_policy(caller, &change)?, &cycle.colony().policy.review);
+            let (event, known) = (cycle.colony().change_policy(caller, &change)?, &cycle.colony().policy);
             let is_unknown =
                 |name: &&String| cycle.models().get(name).is_none() && known.models().all(|old| old != *name);
             if let Some(Event::PolicyChanged { policy, .. }) = &event
-                && let Some(name) = policy.review.models().find(is_unknown)
+                && let Some(name) = policy.models().find(is_unknown)
             {
                 let message = format!(
                     "the server has no model called {name:?}; it has {:?}",

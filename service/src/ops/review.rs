@@ -134,7 +134,7 @@ impl Access {
                 }
                 _ => cycle
                     .undecided(id)
-                    .map(|open| (open.into(), String::new(), open.proposal.patch.writes.clone()))?,
+                    .map(|open| (open.into(), String::new(), open.proposal.shown_writes()))?,
             })
         });
         let ((item, diff, writes), repository) = (found.await?, self.readable().await?.repository.clone());

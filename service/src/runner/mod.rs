@@ -5,6 +5,7 @@ mod testers;
 mod watchers;
 mod webhooks;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
@@ -12,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use budget::Budgets;
 use colony::{AgentName, ColonyName, Problem, ProblemKind};
-use config::{AgentPolicy, Settings, limits};
+use config::{Policy, Settings, limits};
 use githost::store::{Repository, Stillness};
 use githost::{ObjectId, Objects, RefName, Result};
 use hooks::History;
@@ -22,7 +23,7 @@ use models::Models;
 use parking_lot::{Mutex, RwLock};
 pub use testers::Sandbox;
 use testers::Testers;
-use tokio::sync::{broadcast, mpsc, oneshot};
+use tokio::sync::{broadcast, mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 pub use watchers::{Awaited, Watchers};
 pub use webhooks::Webhooks;
@@ -52,6 +53,8 @@ pub struct Commons {
     pub sandbox: Arc<Sandbox>,
     pub models: Arc<Models>,
     pub webhooks: Webhooks,
+    /// The built-in agents that each running colony wants, if it wants any.
+    pub residents: watch::Sender<BTreeMap<ColonyName, u32>>,
 }
 
 enum Request {
@@ -70,6 +73,7 @@ enum Chore {
 pub struct Runner {
     pub repository: Repository,
     pub index: Index,
+    pub models: Arc<Models>,
     pub testers: Arc<testers::Shared>,
     pub served: Mutex<ServedTips>,
     pub counts: Counts,
@@ -88,8 +92,7 @@ struct Shared {
 
 /// What is known of a colony without a turn in its loop.
 pub struct Front {
-    agents: AgentPolicy,
-    pub is_public: bool,
+    pub policy: Arc<Policy>,
     pub tally: colony::Tally,
     pub trunk_ref: RefName,
     pub milestones: Vec<ObjectId>,
@@ -112,7 +115,7 @@ impl Runner {
             repository.clone(),
             index.clone(),
         );
-        let testers = workers.shared();
+        let (testers, models) = (workers.shared(), commons.models.clone());
         let mut state = Loop {
             testers: workers,
             outbox: requests.downgrade(),
@@ -128,7 +131,9 @@ impl Runner {
             commons,
         };
         let thread = thread::Builder::new().name("colony".into()).spawn(move || {
-            if let Err(error) = state.run() {
+            let outcome = state.run();
+            state.want_residents(0);
+            if let Err(error) = outcome {
                 let problem =
                     Problem::from(error).then("once that is mended, try again: it is safe to repeat");
                 state.shared.failure.get_or_init(|| (problem, Instant::now()));
@@ -137,6 +142,7 @@ impl Runner {
         Ok(Self {
             repository,
             index,
+            models,
             testers,
             served: Mutex::default(),
             counts: Counts::default(),
@@ -185,7 +191,7 @@ impl Runner {
 
     /// Takes one call out of an agent's budget.
     pub fn charge(&self, agent: &AgentName, is_join: bool) -> Result<(), Problem> {
-        self.budgets.lock().charge(&self.front().agents, agent, is_join, Instant::now())
+        self.budgets.lock().charge(&self.front().policy.agents, agent, is_join, Instant::now())
     }
 
     pub fn is_on_trunk(&self, commit: ObjectId) -> bool {
@@ -242,8 +248,7 @@ impl Front {
         let colony = engine.colony();
         let milestones = colony.trunk.iter().flat_map(|trunk| trunk.milestones()).collect();
         Arc::new(Self {
-            agents: colony.policy.agents,
-            is_public: colony.policy.access.public,
+            policy: colony.policy.clone(),
             tally: colony.tally,
             trunk_ref: colony.trunk_ref.clone(),
             milestones,
@@ -350,9 +355,19 @@ impl Loop {
         Ok(())
     }
 
+    fn want_residents(&self, count: u32) {
+        if self.commons.residents.borrow().get(&self.name).copied().unwrap_or(0) != count {
+            self.commons.residents.send_modify(|wanted| {
+                wanted.insert(self.name.clone(), count);
+                wanted.retain(|_, count| *count > 0);
+            });
+        }
+    }
+
     fn start_outside_work(&mut self) {
         let policy = &self.engine.colony().policy;
-        let has_own_work = policy.tests.runs_tests() || policy.review.has_models();
+        self.want_residents(policy.agents.builtin);
+        let has_own_work = policy.tests.runs_tests() || policy.models().next().is_some();
         if self.is_marked.replace(has_own_work) != Some(has_own_work) {
             let mark = self.commons.start_mark(&self.name);
             let _ = if has_own_work { std::fs::create_dir_all(mark) } else { std::fs::remove_dir(mark) };

@@ -3,7 +3,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use colony::{
-    AgentName, Colony, Event, Outcome, Problem, ProposalId, Record, Run, TestEvent, Undecided, Verdict,
+    AgentName, Colony, Event, IntentId, Outcome, Problem, ProposalId, Record, Run, TestEvent, Undecided,
+    Verdict,
 };
 use foldhash::HashMap;
 use tokio::sync::{broadcast, oneshot};
@@ -17,6 +18,7 @@ pub struct Watchers {
     by_proposal: HashMap<ProposalId, Vec<oneshot::Sender<Outcome>>>,
     previews: HashMap<ProposalId, Vec<oneshot::Sender<Arc<Run>>>>,
     by_agent: HashMap<AgentName, Vec<oneshot::Sender<()>>>,
+    by_intent: HashMap<IntentId, Vec<oneshot::Sender<()>>>,
     /// Idle agents, longest waiting first.
     takers: VecDeque<oneshot::Sender<()>>,
     /// Those who wait for one particular intent to come free.
@@ -59,6 +61,7 @@ impl Watchers {
             by_proposal: HashMap::default(),
             previews: HashMap::default(),
             by_agent: HashMap::default(),
+            by_intent: HashMap::default(),
             takers: VecDeque::new(),
             choosers: Vec::new(),
             feed,
@@ -79,6 +82,11 @@ impl Watchers {
     /// Hears when `agent` may have news.
     pub fn watch_news(&mut self, agent: &AgentName) -> oneshot::Receiver<()> {
         enlist(self.by_agent.entry(agent.clone()).or_default())
+    }
+
+    /// Hears when an intent may stand differently.
+    pub fn watch_intent(&mut self, id: IntentId) -> oneshot::Receiver<()> {
+        enlist(self.by_intent.entry(id).or_default())
     }
 
     /// Hears when another take is worth trying.
@@ -126,6 +134,13 @@ impl Watchers {
             {
                 wake(std::mem::take(&mut self.choosers), &());
             }
+            let intent = match event {
+                Event::Took { lease, .. } => Some(lease.intent),
+                Event::Reported { intent, .. } => Some(*intent),
+                Event::Finished(finished) => Some(finished.intent.id),
+                _ => outcome.as_ref().map(|outcome| outcome.intent),
+            };
+            wake(intent.and_then(|id| self.by_intent.remove(&id)).unwrap_or_default(), &());
             if self.feed.receiver_count() > 0 {
                 activities.extend(Activity::of(*at, event, outcome.as_deref()));
             }

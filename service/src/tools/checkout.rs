@@ -1,4 +1,4 @@
-use colony::{Event, Problem, Right};
+use colony::{Event, Lesson, Problem, Right};
 use githost::ObjectId;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,9 @@ pub struct Checkout {}
 #[derive(Serialize, JsonSchema)]
 pub struct CheckedOut {
     base: ObjectId,
+    /// Facts that other agents have left.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    guide: Vec<Lesson>,
 }
 
 impl Operation for Checkout {
@@ -25,7 +28,12 @@ impl Operation for Checkout {
         let checked_out = agent.turn(|cycle, _, caller| {
             let base = cycle.colony().tip()?;
             cycle.record(Event::Pinned { agent: caller.name.clone(), base, is_checkout: true })?;
-            Ok(CheckedOut { base: base.commit })
+            let colony = cycle.colony();
+            let held = colony.lease_of(&caller.name).and_then(|lease| colony.intent(lease.intent));
+            Ok(CheckedOut {
+                base: base.commit,
+                guide: colony.guide(held.map_or(&[], |it| &it.intent.footprint)),
+            })
         });
         checked_out.await
     }

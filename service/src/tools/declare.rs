@@ -48,8 +48,10 @@ impl Operation for Declare {
 
     async fn call(self, agent: &mut Agent) -> Result<Answer, Problem> {
         let Self { title, why, footprint, acceptance, priority, parent, after, force } = self;
-        let drafts =
-            vec![(None, Draft { title, why, footprint, acceptance, priority, parent, after, key: None })];
+        let drafts = vec![(
+            None,
+            Draft { title, why, footprint, acceptance, priority, parent, after, key: None, contest: None },
+        )];
         let answer = agent.turn(move |cycle, _, caller| {
             let declared = cycle.declare(Declaration {
                 by: caller.name.clone(),

@@ -13,8 +13,7 @@ use serde::Serialize;
 
 use crate::engine::Cycle;
 
-/// How many of an agent's paths are looked at on each call. The trunk writer looks at them all.
-const PATHS: usize = 256;
+const PATHS: usize = limits::HEADS_UP_PATHS;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct HeadsUp {
@@ -31,7 +30,7 @@ pub struct HeadsUp {
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
-struct Moved {
+pub(super) struct Moved {
     path: RepoPath,
     before: Option<ObjectId>,
     after: Option<ObjectId>,
@@ -83,9 +82,7 @@ impl HeadsUp {
             .filter_map(|lease| colony.intent(lease.intent))
             .flat_map(|live| &live.intent.footprint);
 
-        let (objects, tip) = (cycle.objects(), colony.tip()?);
-        let (mut finder, roots) =
-            (Finder::new(objects), [objects.commit(pin.commit)?.tree, objects.commit(tip.commit)?.tree]);
+        let (mut finder, pinned) = (Finder::new(cycle.objects()), cycle.objects().commit(pin.commit)?.tree);
         let mut relied_on: BTreeMap<_, _> =
             member.reads.iter().take(PATHS).map(|(path, seen)| (path, seen.id)).collect();
         for (path, _) in footprint
@@ -94,18 +91,9 @@ impl HeadsUp {
             .take(PATHS)
             .filter(|(_, trail)| trail.position > pin.position)
         {
-            relied_on.entry(path).or_insert(finder.lookup(roots[0], path)?.map(|entry| entry.id));
+            relied_on.entry(path).or_insert(finder.lookup(pinned, path)?.map(|entry| entry.id));
         }
-        let mut landed = Vec::new();
-        for (path, before) in relied_on {
-            let now = finder.lookup(roots[1], path)?;
-            if landed.len() < limits::TOOL_LIST_ITEMS
-                && freshness(cycle.context(), path, before, now)? == Freshness::Stale
-            {
-                let landing = cycle.index().last_landing_on(path)?.map(LandingView::from);
-                landed.push(Moved { path: path.clone(), before, after: now.map(|entry| entry.id), landing });
-            }
-        }
+        let landed = moved(cycle, relied_on)?;
 
         let areas: Vec<_> =
             member.reads.keys().take(PATHS).cloned().map(Area::from).chain(footprint.cloned()).collect();
@@ -138,4 +126,21 @@ impl HeadsUp {
         };
         Ok(Some(Self { landed, ahead, lost, next }))
     }
+}
+
+/// The first few of these reads that no longer hold.
+pub(super) fn moved<'a>(
+    cycle: &Cycle<'_>,
+    reads: impl IntoIterator<Item = (&'a RepoPath, Option<ObjectId>)>,
+) -> Result<Vec<Moved>, Problem> {
+    let (context, mut finder, mut moved) = (cycle.context(), Finder::new(cycle.objects()), Vec::new());
+    for (path, before) in reads {
+        let now = finder.lookup(context.trunk, path)?;
+        if moved.len() < limits::TOOL_LIST_ITEMS && freshness(context, path, before, now)? == Freshness::Stale
+        {
+            let landing = cycle.index().last_landing_on(path)?.map(LandingView::from);
+            moved.push(Moved { path: path.clone(), before, after: now.map(|entry| entry.id), landing });
+        }
+    }
+    Ok(moved)
 }

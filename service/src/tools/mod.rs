@@ -3,6 +3,7 @@
 
 mod agent;
 mod arguments;
+mod check;
 mod checkout;
 mod declare;
 mod escalate;
@@ -18,6 +19,7 @@ mod release;
 mod search;
 mod sense;
 mod take;
+mod think;
 mod why;
 
 use std::sync::LazyLock;
@@ -35,6 +37,7 @@ pub(crate) use search::Searches;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
+pub use think::Thought;
 
 use crate::Service;
 
@@ -91,6 +94,10 @@ pub static TOOLS: LazyLock<[Tool; 14]> = LazyLock::new(|| {
     ]
 });
 
+/// What launchers and the built-in agent call beside those. No model is offered them.
+pub static LAUNCHER_TOOLS: LazyLock<[Tool; 2]> =
+    LazyLock::new(|| [Tool::of::<check::Check>(), Tool::of::<think::Think>()]);
+
 impl Tool {
     pub fn named(name: &str) -> Result<&'static Self, Problem> {
         TOOLS.iter().find(|tool| tool.name == name).ok_or_else(|| {
@@ -140,6 +147,16 @@ impl Service {
         )
         .await?;
         (tool.call)(agent, arguments).await
+    }
+}
+
+impl crate::Access {
+    /// Calls a tool from inside the server.
+    pub async fn call_tool(&self, tool: &Tool, mut arguments: Arguments) -> Result<Value, Problem> {
+        arguments::coerce(&mut arguments, &tool.input_schema);
+        let runner = self.running().await?;
+        runner.charge(&self.caller.name, false)?;
+        (tool.call)(Agent { access: self.clone(), runner, resume_key: None, heads_up: None }, arguments).await
     }
 }
 

@@ -41,6 +41,9 @@ pub struct Propose {
     /// right. A person then judges it.
     #[serde(default)]
     appeal: bool,
+    /// Keep the intent if the change is returned, so that no other agent takes it while you mend it.
+    #[serde(default)]
+    keep: bool,
     /// Seconds to wait for the verdict, at most 45.
     wait: Option<f64>,
 }
@@ -79,7 +82,8 @@ impl Operation for Propose {
     type Reply = Proposed;
 
     async fn call(self, agent: &mut Agent) -> Result<Proposed, Problem> {
-        let Self { summary, files, head_sha, intent_id, not_verified, lesson, recipe, appeal, wait } = self;
+        let Self { summary, files, head_sha, intent_id, not_verified, lesson, recipe, appeal, keep, wait } =
+            self;
         let wait = waiting(wait, limits::TOOL_WAIT)?;
         let call = foldhash::quality::FixedState::default()
             .hash_one((&summary, &files, head_sha, intent_id, appeal));
@@ -88,6 +92,7 @@ impl Operation for Propose {
             not_verified: Vec::from_iter(not_verified.as_deref().map(text::line)),
             lesson: lesson.as_deref().map(text::line).filter(|lesson| !lesson.is_empty()),
             is_appeal: appeal,
+            keeps_lease: keep,
             ..Options::default()
         };
         recipe.as_ref().map(|recipe| options.set("recipe", recipe)).transpose()?;

@@ -7,7 +7,7 @@ use agents::synthetic::new_file;
 use colony::Problem;
 
 use crate::cannot;
-use crate::git::{Git, not_installed};
+use agents::git::{Git, not_installed};
 
 const COMMITS: usize = 10_000;
 const AGENTS: usize = 200;

@@ -8,8 +8,8 @@ use service::ops::{Credentials, NewColony, NewToken, Status};
 
 use crate::cannot;
 use crate::client::Client;
-use crate::git::Git;
 use crate::output::Output;
+use agents::git::Git;
 
 pub const COLONY: &str = "shortlinks";
 

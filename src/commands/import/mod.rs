@@ -10,8 +10,8 @@ use service::ops::{NewColony, Status};
 use super::new;
 use crate::cannot;
 use crate::client::Client;
-use crate::git::Git;
 use crate::output::Output;
+use agents::git::Git;
 
 #[derive(clap::Args)]
 #[group(skip)]

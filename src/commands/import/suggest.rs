@@ -5,7 +5,7 @@ use std::process::Command;
 
 use colony::ColonyName;
 
-use crate::git::Git;
+use agents::git::Git;
 
 struct Settings {
     project: &'static str,

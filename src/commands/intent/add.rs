@@ -22,8 +22,11 @@ pub struct Arguments {
     /// The intent that this is a part of
     #[arg(long, value_name = "ID")]
     parent: Option<IntentId>,
+    /// Let up to this many agents race it, from 2 to 4. The best change goes on to review
+    #[arg(long, value_name = "N")]
+    contest: Option<u8>,
     /// Add one intent for each JSON line of this file, or of - for standard input: all, or none
-    #[arg(long, conflicts_with_all = ["title", "Fields", "parent"])]
+    #[arg(long, conflicts_with_all = ["title", "Fields", "parent", "contest"])]
     file: Option<PathBuf>,
     /// Add it even if an unfinished intent says the same
     #[arg(long)]
@@ -31,13 +34,13 @@ pub struct Arguments {
 }
 
 pub async fn run(
-    Arguments { colony, title, fields, parent, file, force }: Arguments,
+    Arguments { colony, title, fields, parent, contest, file, force }: Arguments,
     client: &Client,
     output: Output,
 ) -> Result<(), Problem> {
     let (lines, intents) = match &file {
         Some(file) => read(file)?.into_iter().unzip(),
-        None => (Vec::new(), vec![draft(title.unwrap_or_default(), fields, parent)]),
+        None => (Vec::new(), vec![Draft { contest, ..draft(title.unwrap_or_default(), fields, parent) }]),
     };
     let added: Result<Vec<Added>, _> =
         client.post(&colony.path("/intents"), &NewIntents { intents, lines: lines.clone(), force }).await;
@@ -79,6 +82,7 @@ fn draft(
         parent,
         after,
         key: None,
+        contest: None,
     }
 }
 

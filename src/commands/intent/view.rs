@@ -22,8 +22,19 @@ pub fn table(all: &[IntentView]) -> String {
 }
 
 pub fn card(view: &IntentView) -> String {
-    let Intent { id, title, why, footprint, acceptance, priority, parent, after, declared_by, declared_at } =
-        &*view.intent;
+    let Intent {
+        id,
+        title,
+        why,
+        footprint,
+        acceptance,
+        priority,
+        parent,
+        after,
+        places,
+        declared_by,
+        declared_at,
+    } = &*view.intent;
     let declarer = match declared_by {
         Origin::Person(name) => name.to_string(),
         Origin::Agent { name, model, depth } => {
@@ -54,6 +65,7 @@ pub fn card(view: &IntentView) -> String {
         ("acceptance", joined(acceptance, "\n")),
         ("priority", priority.to_string()),
         ("parent", joined(parent, "")),
+        ("contest", colony::text::listed(places)),
         ("after", joined(after, ", ")),
         ("declared", format!("{declared_at:.0} by {declarer}")),
     ];

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use colony::{
-    Charge, Concern, ConcernKind, Event, Expense, Proposal, ProposalId, ReviewEvent, Shot, Stage, Undecided,
-    Verdict,
+    Charge, Colony, Concern, ConcernKind, Event, Expense, Proposal, ProposalId, ReviewEvent, Shot, Stage,
+    Undecided, Verdict,
 };
 use config::limits;
 use githost::Result;
@@ -14,6 +14,9 @@ use hooks::review::{Call, Dossier, Finding, Hearing};
 use jiff::{SignedDuration, Timestamp};
 use models::{Failure, Models, Money, Prompt, Reply};
 
+use super::contests::Contests;
+use super::errands::Errands;
+use super::resolver::Resolving;
 use crate::engine::Cycle;
 use crate::engine::landing::stopped;
 
@@ -23,6 +26,7 @@ const MINUTE: SignedDuration = SignedDuration::from_mins(1);
 pub enum Subject {
     Proposal(ProposalId),
     Vaccine(&'static str),
+    Errand(u64),
 }
 
 /// A call to make. Its reply goes to [`Cycle::hear`].
@@ -36,6 +40,9 @@ pub struct Asked {
 pub struct Hearings {
     pub models: Arc<Models>,
     pub asked: Vec<Asked>,
+    pub(super) errands: Errands,
+    pub(super) resolving: BTreeMap<ProposalId, Resolving>,
+    pub contests: Contests,
     pub(super) queue: VecDeque<ProposalId>,
     open: BTreeMap<Subject, Open>,
     /// By model, when the second opinions of the last minute were asked for.
@@ -60,9 +67,26 @@ enum Step {
 }
 
 impl Hearings {
-    pub fn new(now: Timestamp) -> Self {
-        let (models, asked, queue, open, started) = Default::default();
-        Self { models, asked, queue, open, started, retry_at: Some(now), outages: 0 }
+    pub fn new(colony: &Colony, now: Timestamp) -> Self {
+        let (models, asked, errands, resolving, queue, open, started) = Default::default();
+        let contests = Contests::of(colony);
+        Self {
+            models,
+            asked,
+            errands,
+            resolving,
+            contests,
+            queue,
+            open,
+            started,
+            retry_at: Some(now),
+            outages: 0,
+        }
+    }
+
+    /// The most that the calls under way can cost, and `more`.
+    pub(super) fn reserved_with(&self, more: Money) -> Money {
+        Money(more.0 + self.errands.reserved() + self.calls().map(|(_, reserved)| reserved.0).sum::<u64>())
     }
 
     pub fn has_work(&self) -> bool {
@@ -134,13 +158,18 @@ impl Cycle<'_> {
                 None => {}
             }
         }
+        self.tend_contests()?;
         let waiting = self.hearings.open.iter().filter(|(_, open)| !matches!(open.step, Step::Asked(..)));
         Vec::from_iter(waiting.map(|(subject, _)| *subject))
             .into_iter()
             .try_for_each(|subject| self.advance(subject))
     }
 
-    pub fn hear(&mut self, subject: Subject, Reply { answer, bill }: Reply) -> Result<()> {
+    pub fn hear(&mut self, subject: Subject, reply: Reply) -> Result<()> {
+        if let Subject::Errand(number) = subject {
+            return self.hear_errand(number, reply);
+        }
+        let Reply { answer, bill } = reply;
         let Some(mut open) = self.hearings.open.remove(&subject) else { return Ok(()) };
         let Step::Asked(expense, model, _) = std::mem::replace(&mut open.step, Step::Idle) else {
             return Ok(());
@@ -154,6 +183,7 @@ impl Cycle<'_> {
                     expense,
                     model,
                     intent,
+                    agent: None,
                     bill,
                 })
                 .into(),
@@ -217,7 +247,7 @@ impl Cycle<'_> {
             .get(&call.model)
             .map(|model| model.most_cost(&call.prompt))
             .unwrap_or_default();
-        let reserved = Money(most.0 + self.hearings.calls().map(|(_, reserved)| reserved.0).sum::<u64>());
+        let reserved = self.hearings.reserved_with(most);
         let expense = if open.proposal.is_some() { call.expense } else { Expense::Vaccination };
         if !self.colony.can_spend(expense, most) {
             let text = "a model's review could pass the colony's spend cap, which an owner can raise with `ft spend-cap`";
@@ -287,6 +317,7 @@ impl Cycle<'_> {
                     self.refer(proposal, escalation)
                 }
             },
+            (Subject::Errand(_), ..) => Ok(()),
             (Subject::Proposal(id), ..) => {
                 self.hearings.queue.push_back(id);
                 Ok(())

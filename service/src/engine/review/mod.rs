@@ -1,9 +1,12 @@
 //! Takes proposals through review. Whoever drives the engine makes the model calls.
 
+mod contests;
+mod errands;
 mod hearings;
 mod people;
+mod resolver;
 
-use colony::{Approval, Event, ProposalId, Stage, Verdict};
+use colony::{Approval, Event, ProposalId, Stage, Undecided, Verdict};
 use githost::Result;
 pub(super) use hearings::Hearings;
 pub use hearings::{Asked, Subject};
@@ -11,15 +14,13 @@ use hooks::inspect::Inspection;
 use hooks::review::{self, Route};
 
 use super::Cycle;
-use super::landing::stopped;
 
 impl Cycle<'_> {
     /// Sends a proposal that is in review to a lane, to the models, to a person, or back.
     pub(super) fn review(&mut self, id: ProposalId) -> Result<()> {
-        if self
-            .colony
-            .proposal(id)
-            .is_some_and(|open| review::skips_first_look(&self.colony.policy, &open.proposal))
+        let Some(Undecided { proposal, .. }) = self.colony.proposal(id) else { return Ok(()) };
+        if review::skips_first_look(&self.colony.policy, proposal)
+            && self.colony.contest_of(proposal.intent.id).is_none()
         {
             self.record(Event::Approved { proposal: id, approval: Approval::Policy })?;
         } else if self.triage(id)?.is_some() {
@@ -33,6 +34,9 @@ impl Cycle<'_> {
     fn triage(&mut self, id: ProposalId) -> Result<Option<Inspection>> {
         let Some(open) = self.colony.proposal(id) else { return Ok(None) };
         let (proposal, is_new) = (open.proposal.clone(), open.stage == Stage::InReview);
+        if let Some(contest) = self.colony.contest_of(proposal.intent.id) {
+            return self.enter(contest, &proposal).map(|()| None);
+        }
         match self.inspect(&proposal, None) {
             Ok(Some(inspection)) => match review::route(&self.colony.policy, &proposal, &inspection) {
                 Route::Models => return Ok(Some(inspection)),
@@ -42,7 +46,7 @@ impl Cycle<'_> {
                 Route::Person(escalation) => self.refer(&proposal, escalation)?,
             },
             Ok(None) => self.record(proposal.end(Verdict::Closed))?,
-            Err(stop) => self.record(stopped(&proposal, stop)?)?,
+            Err(stop) => self.stop(&proposal, stop)?,
         }
         Ok(None)
     }

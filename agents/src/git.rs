@@ -1,13 +1,11 @@
 //! Runs the user's own git, for commands that work on the user's own repositories.
 
-mod objects;
-
 use std::ffi::{OsStr, OsString};
+use std::os::unix::process::CommandExt as _;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use colony::Problem;
-pub use objects::RepositoryObjects;
 
 #[derive(Clone)]
 pub struct Git {
@@ -15,11 +13,22 @@ pub struct Git {
     variables: Vec<(String, OsString)>,
     /// Passed in the environment, where other users cannot read them.
     settings: Vec<(String, String)>,
+    is_detached: bool,
 }
 
 impl Git {
     pub fn at(folder: impl AsRef<Path>) -> Self {
-        Self { folder: folder.as_ref().to_owned(), variables: Vec::new(), settings: Vec::new() }
+        Self {
+            folder: folder.as_ref().to_owned(),
+            variables: Vec::new(),
+            settings: Vec::new(),
+            is_detached: false,
+        }
+    }
+
+    /// A git that the terminal's signals do not reach.
+    pub fn detached(self) -> Self {
+        Self { is_detached: true, ..self }
     }
 
     /// A git that no settings of this user or machine affect.
@@ -43,13 +52,16 @@ impl Git {
     pub fn with_token(self, url: &str, token: &str) -> Self {
         let git =
             self.with_setting(format!("http.{url}.extraHeader"), format!("Authorization: Bearer {token}"));
-        let is_local = url.parse().is_ok_and(|url| crate::client::is_loopback(&url));
+        let is_local = url.parse().is_ok_and(|url| is_loopback(&url));
         if is_local { git.with_setting(format!("http.{url}.proxy"), "") } else { git }
     }
 
     pub fn command(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
         let mut command = Command::new("git");
         command.arg("-C").arg(&self.folder).args(arguments).envs(self.variables.clone()).stdin(Stdio::null());
+        if self.is_detached {
+            command.process_group(0);
+        }
         // Inside a git hook these name the hook's repository, whatever the folder.
         command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
         let inherited: usize =
@@ -135,4 +147,9 @@ impl Git {
 
 pub fn not_installed(cause: std::io::Error) -> Problem {
     crate::cannot("run git")(cause).then("install it, and put it on PATH")
+}
+
+pub fn is_loopback(url: &reqwest::Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
 }

@@ -5,7 +5,7 @@ use colony::Problem;
 use githost::{Error, Kind, Object, ObjectId, Objects};
 use parking_lot::Mutex;
 
-use super::{Git, not_installed};
+use agents::git::{Git, not_installed};
 
 /// The objects of any repository that git can open, however it stores them.
 pub struct RepositoryObjects {
