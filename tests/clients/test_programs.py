@@ -92,6 +92,18 @@ def test_a_program_that_is_logged_out_is_reported_and_sends_nothing_to_a_person(
     assert json.loads(host.run(FT, "intent", "list", "demo", "--json"))[0]["status"] == "open"
 
 
+def test_claude_code_is_held_to_the_budget_within_one_call(host: Host):
+    def play(_: str) -> Turn:
+        return calls("claude", next(host.home.glob("runs/*/admin.*/.git/logs")).parents[1])[1]
+
+    with serving(play) as url:
+        flags = ["--agent", "claude", "--model", "claude-sonnet-4-5", "-n", "3", "--budget", "0.05", "--dir", "runs"]
+        summary = json.loads(host.run(FT, "run", "demo", *flags, "--json", **settings(host, "claude", url)))
+    assert summary["usd"] == pytest.approx(0.05, abs=0.0045)
+    assert "budget" in summary["ending"]
+    assert len(summary["drafts"]) == 1
+
+
 def test_claude_code_works_in_a_connected_clone(host: Host):
     access = {"FT_URL": host.url, "FT_TOKEN": host.token}
     helper, remote = f"credential.helper=!ft credential {host.url}", f"{host.url}/git/demo.git"

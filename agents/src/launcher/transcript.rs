@@ -112,6 +112,10 @@ impl Transcript {
                     count(&event["usage"]["output_tokens"]),
                 ];
                 self.usage[1] = Usage { usd: event["total_cost_usd"].as_f64(), tokens };
+                // The cost is the whole session's, and the tokens are this run's.
+                if self.usage[1].usd >= self.usage[0].usd {
+                    self.usage[0].usd = None;
+                }
                 (self.last_words, self.has_result) = (string(&event["result"]), true);
                 self.has_spent_share = event["subtype"] == "error_max_budget_usd";
                 let error = [&event["result"], &event["errors"][0], &event["subtype"]]
@@ -132,8 +136,9 @@ impl Transcript {
                 self.files.extend(files_read_by(&string(&item["command"]), folder))
             }
             (Some("turn.completed"), _) => {
-                self.usage[1].tokens =
-                    ["input_tokens", "output_tokens"].map(|key| count(&event["usage"][key]));
+                // These are the whole thread's.
+                let tokens = ["input_tokens", "output_tokens"].map(|key| count(&event["usage"][key]));
+                self.usage = [Usage::default(), Usage { usd: None, tokens }];
                 self.has_result = true;
             }
             (Some("turn.failed"), _) => self.error = Some(string(&event["error"]["message"])),
