@@ -8,7 +8,7 @@ use githost::{RepoPath, Result};
 use crate::View;
 use crate::anatomy::{Anatomy, List, Role, StatementKind, Token};
 use crate::language::Dialect;
-use crate::outline::{Meaning, Name, Outline, Route, Start, UseKind};
+use crate::outline::{Binding, Meaning, Name, Outline, Route, Start, UseKind};
 use crate::trace::{End, Lack, Module};
 
 /// All of a file but the spelling of its imports.
@@ -92,7 +92,7 @@ impl View<'_> {
     }
 
     fn meanings(&mut self, file: &RepoPath, outline: &Outline) -> Option<BTreeSet<(String, Identity)>> {
-        let mut meanings = BTreeSet::new();
+        let (mut meanings, is_script) = (BTreeSet::new(), Dialect::of(file)?.is_script());
         for scope in &outline.scopes {
             let aliases = scope.bindings.iter().filter_map(|binding| match &binding.meaning {
                 Meaning::Alias(route) => Some((binding.name.as_str(), route, binding.reach)),
@@ -102,7 +102,9 @@ impl View<'_> {
                 aliases.chain(scope.globs.iter().map(|(route, reach)| ("*", route, *reach)))
             {
                 // Which of two imports of one name wins would depend on their order.
-                scope.named(name).len().le(&1).then_some(())?;
+                // A script that exports what it imports binds the name twice, and the two do not compete.
+                let competes = |other: &&Binding| other.reach == reach || !is_script;
+                scope.bindings[scope.named(name)].iter().filter(competes).nth(1).is_none().then_some(())?;
                 meanings.insert((format!("{}{name} {reach:?}", scope.path), self.identity(file, route)?));
             }
         }

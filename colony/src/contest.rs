@@ -52,6 +52,13 @@ impl Colony {
         events
     }
 
+    /// Whether another agent is at work on this contest, or has entered it.
+    pub(crate) fn is_still_raced(&self, live: &Live) -> bool {
+        let others =
+            live.intent.places.iter().filter(|id| **id != live.intent.id).filter_map(|id| self.intent(*id));
+        others.into_iter().any(|other| matches!(other.progress, Progress::Held(_) | Progress::Proposed(_)))
+    }
+
     /// The intents that a person steers by steering `live`.
     pub(crate) fn steered_with<'a>(&'a self, live: &'a Live) -> Result<Vec<&'a Live>, Problem> {
         match live.intent.places.first() {

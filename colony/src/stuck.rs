@@ -31,8 +31,12 @@ impl Colony {
     pub fn stuck<'a>(&'a self, name: &'a ColonyName, now: Timestamp) -> impl Iterator<Item = Stuck> {
         let minutes = move |since| now.duration_since(since).as_mins();
         let limit = i64::from(self.policy.intents.stuck_minutes);
-        let intents =
-            self.intents.live.values().filter_map(move |Live { intent, progress, returns, .. }| {
+        let intents = self
+            .intents
+            .live
+            .values()
+            .filter(|live| !live.intent.is_copy() && !self.is_still_raced(live))
+            .filter_map(move |Live { intent, progress, returns, .. }| {
                 let (id, held) = (
                     intent.id,
                     if let Progress::Held(agent) = progress {

@@ -238,8 +238,13 @@ impl RequestHandler for Tasks {
                 .is_none_or(|state| *state == TaskState::Unspecified || *state == task.status.state)
                 && request.context_id.as_ref().is_none_or(|id| id.is_empty() || *id == task.context_id)
         };
-        let mut tasks: Vec<_> =
-            page.intents.iter().map(|view| task(&self.colony, view)).filter(is_wanted).collect();
+        let mut tasks: Vec<_> = page
+            .intents
+            .iter()
+            .filter(|view| !view.intent.is_copy())
+            .map(|view| task(&self.colony, view))
+            .filter(is_wanted)
+            .collect();
         let (total, next) =
             (tasks.len(), tasks.get(size).map(|task| task.id.clone()).or(page.next.map(|id| id.to_string())));
         tasks.truncate(size);

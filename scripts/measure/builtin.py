@@ -4,6 +4,7 @@ builtin.py FT_BINARY CLONE_OF_HONO [KEY=VALUE]...
 """
 
 import json
+import os
 import re
 import sys
 import threading
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from rig import colony, git
 
-SPECIFIER = re.compile(r"""((?:from|import|import\(|require\() ?['"])(\.{1,2}(?:/[^'"]*)?)(['"])""")
+SPECIFIER = re.compile(r"""((?:from|module|import|import\(|require\() ?['"])(\.{1,2}(?:/[^'"]*)?)(['"])""")
 
 
 def respelled(root: Path, path: str, text: str) -> str:
@@ -39,8 +40,10 @@ def main(binary: str, repository: str, *settings: str) -> None:
             started = time.thread_time()
             brief = json.loads(self.rfile.read(int(self.headers["content-length"])))["messages"][1]["content"]
             path = re.findall(r"^=== (\S+)$", brief, flags=re.MULTILINE)[0]
-            old = (root / path).read_text()
-            edit = {"path": path, "find": old, "replace": respelled(root, path, old)}
+            old = (root / path).read_bytes().decode()
+            new = respelled(root, path, old)
+            kept = len(os.path.commonprefix([old[::-1], new[::-1]]))
+            edit = {"path": path, "find": old[: len(old) - kept + 1], "replace": new[: len(new) - kept + 1]}
             calls = [
                 {"id": name, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
                 for name, arguments in (("replace", edit), ("propose", {"summary": f"Give extensions in {path}"}))
@@ -71,7 +74,9 @@ def main(binary: str, repository: str, *settings: str) -> None:
             changed = git(trial.clone, "diff", "--shortstat", git(root, "rev-parse", "HEAD"), trial.tip())
             print(f"{files} files to {left} in {seconds:.2f} s, with {sum(thinking):.2f} s of CPU in the model")
             print(changed, summary, trial.ft("status")["confirmedBy"])
-            print(*(f"{item['title']}: {item['reason']}" for item in trial.ft("review") if item["cause"] != "audit"), sep="\n")
+            for left in trial.ft("intent list"):
+                if left["status"] != "done":
+                    print(left["title"], left["status"], left.get("report", ""))
 
 
 if __name__ == "__main__":

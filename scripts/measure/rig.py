@@ -36,7 +36,9 @@ class Colony:
 
     def ft(self, command: str, *arguments: str) -> Any:
         line = [str(self.binary), *command.split(), "trial", *arguments, "--json"]
-        return json.loads(subprocess.run(line, env=self.environment, check=True, capture_output=True).stdout)
+        done = subprocess.run(line, env=self.environment, check=False, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr[-2000:]
+        return json.loads(done.stdout)
 
     def push(self, commit: str) -> tuple[str, str]:
         """The verdict's status, and its reason."""

@@ -45,7 +45,20 @@ pub fn run(
     let log =
         ReadLog::find(".".as_ref()).map_err(|problem| problem.then("run it in a clone of the colony"))?;
     let git = log.git();
-    if git.query(&["status", "--porcelain"]).is_some() {
+    let rebases = git.text(&[
+        "rev-parse",
+        "--path-format=absolute",
+        "--git-path",
+        "rebase-merge",
+        "--git-path",
+        "rebase-apply",
+    ])?;
+    if rebases.lines().any(|folder| std::path::Path::new(folder).exists())
+        || git.query(&["ls-files", "--unmerged"]).is_some()
+    {
+        return Err(Problem::conflict("a rebase or a merge has stopped halfway")
+            .then("finish it first; `git status` says how"));
+    } else if git.query(&["status", "--porcelain"]).is_some() {
         let uncommitted =
             || Problem::validation("there are uncommitted changes").then("give a commit message with -m");
         let message = message.ok_or_else(uncommitted)?;

@@ -89,6 +89,26 @@ fn work_that_hangs_is_kept_as_a_draft_and_what_cannot_be_done_goes_to_a_person()
 }
 
 #[test]
+fn a_nested_repository_lands_as_files_and_what_a_setup_made_stays_out() {
+    let server = colony(&["One"]);
+    let mut command = server.ft_command(&server.admin, "run demo --command");
+    command.args([
+        "mkdir v && cp 'local [1].cfg' v/lib.txt && git init -q v",
+        "--setup",
+        "echo kept > 'local [1].cfg'",
+    ]);
+    run(&mut command, b"").ok();
+    assert_eq!(server.trunk().git("ls-files"), "count.txt\nv/lib.txt");
+}
+
+#[test]
+fn what_an_early_try_made_is_in_the_draft() {
+    let server = colony(&["One"]);
+    let summary = launch(&server, "", "test -e ~/tried || { touch ~/tried precious; exit 1; }").ok();
+    assert_says(&summary, &["admin/draft-i1-"]);
+}
+
+#[test]
 fn an_interrupted_run_saves_a_draft_and_gives_the_intent_back() {
     let server = colony(&["One"]);
     let child = start(&server, "echo half > half.txt; touch ~/started; sleep 600");

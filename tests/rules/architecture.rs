@@ -125,3 +125,19 @@ fn only_a_change_that_provably_does_what_its_rule_asks_lands_without_a_person() 
     assert_eq!((note.confirmed_by.as_str(), note.rule.unwrap().approved_by.as_str()), ("proof", "admin"));
     assert_eq!(colony.intents(), [""; 0]);
 }
+
+#[test]
+fn the_proof_holds_for_re_exports_and_in_authentication_code() {
+    let index = "import { a } from './a'\nexport { a }\nexport * from './b'\n";
+    let colony = Scenario::with_files(&[
+        ("auth/a.ts", "export const a = 1\n"),
+        ("auth/b.ts", "export const b = 1\n"),
+        ("auth/index.ts", index),
+    ]);
+    colony.use_preset(Preset::Central);
+    colony.add_rule(RuleDraft { require_extension: Some("js".into()), ..everywhere() });
+    colony
+        .agent("al")
+        .writes("auth/index.ts", &index.replace("./a", "./a.js").replace("./b", "./b.js"))
+        .land();
+}

@@ -36,6 +36,7 @@ fn a_resolution_that_loses_anything_sends_the_change_back() {
         (json!(["first\nSECOND\n"]), "dropped or moved"),
         (json!(["FIRST\nsecond\n"]), "one side whole"),
         (json!(["FIRST\nsecond\nSECOND\n"]), "brought back"),
+        (json!(["FIRST\nSECOND\nmore\n"]), "of its own"),
         (json!([]), "no way"),
     ] {
         let (colony, pending) = clashing(&BASE.replace("second", "SECOND"));

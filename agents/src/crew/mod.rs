@@ -29,6 +29,8 @@ struct State {
     busy: usize,
     /// Intents given up since the last proposal.
     failures: u32,
+    /// Those that were given back for it.
+    given_back: Vec<IntentId>,
     summary: Summary,
 }
 
@@ -109,8 +111,10 @@ impl Crew {
         let mut state = self.state.lock();
         state.failures += 1;
         if state.failures >= limits::RUN_FAILURES {
-            let message =
-                format!("{} intents in a row have been given up, the last since {why}", state.failures);
+            let message = format!(
+                "{} times in a row an intent has been given up, the last time since {why}",
+                state.failures
+            );
             self.stop(Ending::Failed(Problem::conflict(message).then("mend that, and run again")));
         }
         state.failures <= limits::RUN_FAILURES && (has_answered || !state.summary.verdicts.is_empty())

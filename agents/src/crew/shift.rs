@@ -135,7 +135,9 @@ impl Shift {
     }
 
     async fn work(&self, worker: &mut impl Worker, mut job: Job) -> Result<(), Problem> {
-        let (mut setback, mut faults, mut races) = (None, 0, 0);
+        let has_failed = self.crew.state.lock().given_back.contains(&job.intent.id);
+        let (mut setback, mut faults, mut races) =
+            (None, if has_failed { limits::AGENT_TRIES - 1 } else { 0 }, 0);
         for number in 1.. {
             self.report(Some(&job), Step::Working(number));
             let attempt = match worker.attempt(self, &job, setback.as_ref()).await {
@@ -178,6 +180,7 @@ impl Shift {
             faults += cost;
             if faults >= limits::AGENT_TRIES {
                 let is_to_blame = self.crew.blames_intent(why.trim(), !matches!(next, Setback::Failed(_)));
+                self.crew.state.lock().given_back.extend((!is_to_blame).then_some(job.intent.id));
                 return self.give_up(worker, &job, why.trim(), is_to_blame).await;
             } else if matches!(next, Setback::Failed(_) | Setback::Unchanged(_)) {
                 self.report(Some(&job), Step::Trouble(why.trim().into()));
@@ -225,7 +228,8 @@ impl Shift {
 
     async fn shelve(&self, worker: &mut impl Worker, job: &Job) -> Result<Option<String>, Problem> {
         let draft = worker.shelve(job).await?;
-        self.crew.state.lock().summary.drafts.extend(draft.clone());
+        let drafts = &mut self.crew.state.lock().summary.drafts;
+        drafts.extend(draft.clone().filter(|draft| !drafts.contains(draft)));
         Ok(draft)
     }
 

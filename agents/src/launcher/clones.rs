@@ -22,8 +22,7 @@ pub struct Yard {
     /// It alone is given the run's own token, so no program can set up a git that would hand that over.
     store: Git,
     fetching: Mutex<()>,
-    /// Run by `sh` in each clone, before its first job.
-    setup: Option<String>,
+
     has_unsaved_work: AtomicBool,
 }
 
@@ -39,25 +38,19 @@ pub struct Clone {
 struct State {
     /// The commit that its files started from.
     base: Option<String>,
-    /// What a try that crashed had made, before the next started afresh.
-    set_aside: Option<String>,
+    /// What earlier tries at this job had made, before the next started afresh.
+    set_aside: Vec<String>,
 }
 
 impl Yard {
-    pub fn open(parent: &Path, url: &str, token: &str, setup: Option<String>) -> Result<Self, Problem> {
+    pub fn open(parent: &Path, url: &str, token: &str) -> Result<Self, Problem> {
         let folder =
             std::fs::create_dir_all(parent).and_then(|()| tempfile::tempdir_in(parent.canonicalize()?));
         let folder = folder.map_err(cannot(format!("make a folder in {}", parent.display())))?;
         Git::at(folder.path()).text(&["init", "--quiet", "--bare", "--template=", "store.git"])?;
         let store = unattended(&folder.path().join("store.git"), url).with_token(url, token);
-        let yard = Self {
-            folder,
-            url: url.into(),
-            store,
-            fetching: Mutex::new(()),
-            setup,
-            has_unsaved_work: false.into(),
-        };
+        let yard =
+            Self { folder, url: url.into(), store, fetching: Mutex::new(()), has_unsaved_work: false.into() };
         yard.fetch().map(|()| yard)
     }
 
@@ -101,15 +94,26 @@ impl Clone {
     /// Ignored files stay, since they are what a setup or a build has left.
     pub fn reset_to(&self, base: &str, token: &str) -> Result<(), Problem> {
         // Until this is done the files are nobody's work, and no draft is made of them.
-        let is_first = self.state.lock().base.take().is_none();
+        self.state.lock().base = None;
         self.check_out(base, token)?;
-        ReadLog::find(&self.folder)?.clear();
-        if let Some(setup) = self.yard.setup.as_ref().filter(|_| is_first) {
-            self.state.lock().base = None;
-            super::process::set_up(setup, &self.folder)?;
-            self.check_out(base, token)?;
-        }
-        Ok(())
+        ReadLog::find(&self.folder).map(|log| log.clear())
+    }
+
+    /// Has git ignore the files that a setup has added, and undoes its edits.
+    pub fn adopt_setup(&self) -> Result<(), Problem> {
+        let added = self.git.text(&["ls-files", "-z", "--others", "--directory", "--exclude-standard"])?;
+        let escaped = |path: &str| {
+            String::from_iter(
+                path.chars().flat_map(|c| "*?[\\ ".contains(c).then_some('\\').into_iter().chain([c])),
+            )
+        };
+        let patterns: String =
+            added.split_terminator('\0').map(|path| format!("/{}\n", escaped(path))).collect();
+        let info = self.folder.join(".git/info");
+        std::fs::create_dir_all(&info)
+            .and_then(|()| std::fs::write(info.join("exclude"), patterns))
+            .map_err(cannot("keep what --setup made"))?;
+        self.git.text(&["checkout", "--quiet", "--force"]).map(drop)
     }
 
     /// Moves the work onto `base`. A file that both have changed becomes trunk's; returns those lost edits.
@@ -139,6 +143,12 @@ impl Clone {
 
     /// One commit of all that differs from the base, whatever the program has committed itself.
     pub fn commit(&self, message: &str) -> Result<Option<String>, Problem> {
+        // Git would record only a pointer to a repository that a scaffolder has started, and not its files.
+        let untracked = || self.git.text(&["ls-files", "-z", "--others", "--exclude-standard"]);
+        let flatten = |path: &str| {
+            path.ends_with('/') && std::fs::remove_dir_all(self.folder.join(path).join(".git")).is_ok()
+        };
+        while untracked()?.split('\0').filter(|path| flatten(path)).count() > 0 {}
         let Some(base) = self.state.lock().base.clone() else { return Ok(None) };
         // A program that was killed may have left it.
         let _ = std::fs::remove_file(self.folder.join(".git/index.lock"));
@@ -164,9 +174,14 @@ impl Clone {
         })
     }
 
-    pub fn set_aside(&self, intent: Option<&Intent>) -> Result<(), Problem> {
-        let made = intent.map(|intent| self.draft(intent)).transpose()?;
-        self.state.lock().set_aside = made.flatten();
+    pub fn forget_tries(&self) {
+        self.state.lock().set_aside.clear();
+    }
+
+    /// Keeps what is in the clone for a draft.
+    pub fn set_aside(&self, intent: &Intent) -> Result<(), Problem> {
+        let made = self.commit(&format!("{}\n\nAn unfinished draft for {}.\n", intent.title, intent.id))?;
+        self.state.lock().set_aside.extend(made);
         Ok(())
     }
 
@@ -191,9 +206,22 @@ impl Clone {
         })
     }
 
+    /// The last try that made anything, with the earlier ones as further parents.
     fn draft(&self, intent: &Intent) -> Result<Option<String>, Problem> {
-        let made = self.commit(&format!("{}\n\nAn unfinished draft for {}.\n", intent.title, intent.id))?;
-        Ok(made.or_else(|| self.state.lock().set_aside.clone()))
+        self.set_aside(intent)?;
+        let mut tries = self.state.lock().set_aside.clone();
+        tries.dedup();
+        let [_, .., last] = &tries[..] else { return Ok(tries.pop()) };
+        let (tree, message) = (
+            format!("{last}^{{tree}}"),
+            format!("{}\n\nEach parent is one try at {}.", intent.title, intent.id),
+        );
+        let parents = tries.iter().rev().flat_map(|it| ["-p", it]);
+        self.git
+            .text(&Vec::from_iter(
+                ["commit-tree", "--no-gpg-sign", "-m", &message, &tree].into_iter().chain(parents),
+            ))
+            .map(Some)
     }
 
     fn check_out(&self, base: &str, token: &str) -> Result<(), Problem> {

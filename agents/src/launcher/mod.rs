@@ -36,6 +36,7 @@ struct Launcher {
     clone: Arc<Clone>,
     /// What the program has reported since this job began.
     transcript: Transcript,
+    is_set_up: bool,
 }
 
 /// Works until the crew stops.
@@ -43,7 +44,12 @@ pub async fn work(crew: Arc<Crew>, session: Session, program: Arc<Program>, yard
     let name = session.name.clone();
     match offload(move || Clone::make(yard, &name)).await {
         Ok(clone) => {
-            let launcher = Launcher { program, clone: Arc::new(clone), transcript: Transcript::default() };
+            let launcher = Launcher {
+                program,
+                clone: Arc::new(clone),
+                transcript: Transcript::default(),
+                is_set_up: false,
+            };
             Shift { crew, session }.run(launcher).await
         }
         Err(problem) => crew.stop(Ending::Failed(problem)),
@@ -73,6 +79,11 @@ impl Worker for Launcher {
             lost = keep_lease(&shift.session, job, &clone) => lost.err().map(Err),
         };
         shift.crew.purse.spend(Money(self.transcript.usd(&program).0.saturating_sub(spent_before.0)));
+        // One that has died without reporting may have spent all that it was allowed.
+        if matches!(ended, Some(Ok(Err(_)))) && program.kind == Kind::Claude && self.transcript.is_cut_short()
+        {
+            shift.crew.purse.spend(allowance.most.unwrap_or_default());
+        }
         drop(allowance);
         let files = std::mem::take(&mut self.transcript.files);
         if !files.is_empty() {
@@ -90,8 +101,8 @@ impl Worker for Launcher {
     }
 
     async fn shelve(&mut self, job: &Job) -> Result<Option<String>, Problem> {
-        let (clone, intent) = (self.clone.clone(), job.intent.clone());
-        offload(move || clone.save_draft(&intent)).await
+        let (clone, intent, has_worked) = (self.clone.clone(), job.intent.clone(), self.is_set_up);
+        offload(move || if has_worked { clone.save_draft(&intent) } else { Ok(None) }).await
     }
 }
 
@@ -101,18 +112,22 @@ impl Launcher {
         let (clone, base, token) = (self.clone.clone(), job.base.to_string(), job.git.token.clone());
         if setback.is_none() {
             self.transcript = Transcript::default();
+            clone.forget_tries();
         }
         let resumes = self.transcript.session.is_some();
-        let crashed = matches!(setback, Some(Setback::Failed(_))).then(|| job.intent.clone());
+        let retried = setback.map(|_| job.intent.clone());
         let lost = offload(move || {
             if resumes {
                 return clone.carry_to(&base, &token);
             }
             // A command may not be safe to run again on what it has half done.
-            clone.set_aside(crashed.as_deref())?;
+            retried.iter().try_for_each(|intent| clone.set_aside(intent))?;
             clone.reset_to(&base, &token).map(|()| String::new())
         });
         let lost = lost.await?;
+        if !self.is_set_up {
+            self.set_up(job).await?;
+        }
         let news = match setback {
             None => String::new(),
             Some(Setback::Returned(reason)) => {
@@ -136,6 +151,29 @@ impl Launcher {
         })
     }
 
+    async fn set_up(&mut self, job: &Job) -> Result<(), Problem> {
+        if let Some(script) = &self.program.setup {
+            let (clone, mut transcript) = (self.clone.clone(), Transcript::default());
+            let shell = Program {
+                kind: Kind::Shell(script.clone()),
+                arguments: Vec::new(),
+                ..Program::clone(&self.program)
+            };
+            let ran = process::run(
+                &shell,
+                shell.command(&transcript, None, job),
+                &clone.folder,
+                "",
+                &mut transcript,
+            )
+            .await?;
+            ran.map_err(|failure| Problem::validation(failure).about("--setup"))?;
+            offload(move || clone.adopt_setup()).await?;
+        }
+        self.is_set_up = true;
+        Ok(())
+    }
+
     async fn propose(&self, shift: &Shift, job: &Job) -> Result<Attempt, Problem> {
         let (clone, base) = (self.clone.clone(), job.base.to_string());
         let message = self.transcript.message(&self.program, &job.intent.title);
@@ -145,8 +183,16 @@ impl Launcher {
                 reads.iter().map(|read| format!("FT-Hooked: {}\n", reads::spelled(read))).collect();
             clone.commit(&(message + &trailers))
         });
-        let Some(head) = committed.await? else {
-            return Ok(Attempt::Fell(Setback::Unchanged(text::line(&self.transcript.last_words))));
+        let head = match committed.await {
+            Ok(Some(head)) => head,
+            Ok(None) => {
+                return Ok(Attempt::Fell(Setback::Unchanged(text::line(&self.transcript.last_words))));
+            }
+            Err(problem) => {
+                return Ok(Attempt::Fell(Setback::Failed(format!(
+                    "its change cannot be committed: {problem}"
+                ))));
+            }
         };
         // The token for the push may have run out, and this also waits for a server that is restarting.
         let Some(renewed) =

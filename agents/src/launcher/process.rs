@@ -1,6 +1,5 @@
 //! One run of a program. When it ends, or is given up on, all that it has started ends too.
 
-use std::os::unix::process::CommandExt as _;
 use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
@@ -29,7 +28,8 @@ pub async fn run(
     /// How long a process that the program has left behind may keep its output open.
     const LINGERING: Duration = Duration::from_secs(1);
     let name = program.kind.name();
-    place(command.as_std_mut(), folder).process_group(0);
+    WITHHELD.iter().fold(&mut command, |command, variable| command.env_remove(variable));
+    command.current_dir(folder).env("PWD", folder).process_group(0);
     let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = piped.spawn().map_err(cannot(format!("start {name}")))?;
     let group = Group(child.id().and_then(|id| Pid::from_raw(id.cast_signed())));
@@ -70,32 +70,6 @@ pub async fn run(
         "{name} {ending}{}",
         said.map(|said| format!(": {}", text::line(&said))).unwrap_or_default()
     )))
-}
-
-pub fn set_up(script: &str, folder: &Path) -> Result<(), Problem> {
-    let ran = place(&mut std::process::Command::new("sh"), folder)
-        .args(["-c", script])
-        .stdin(Stdio::null())
-        .output()
-        .map_err(cannot("run --setup"))?;
-    let mut complaints = Tail::default();
-    complaints.push(&String::from_utf8_lossy(&ran.stderr));
-    let failed = || {
-        Problem::validation(format!(
-            "--setup ended with {}: {}",
-            ran.status,
-            complaints.end().unwrap_or_default()
-        ))
-    };
-    ran.status.success().then_some(()).ok_or_else(failed)
-}
-
-fn place<'a>(command: &'a mut std::process::Command, folder: &Path) -> &'a mut std::process::Command {
-    WITHHELD
-        .iter()
-        .fold(command, |command, variable| command.env_remove(variable))
-        .current_dir(folder)
-        .env("PWD", folder)
 }
 
 async fn each_line(stream: Option<impl AsyncRead + Unpin>, mut hear: impl FnMut(&str)) {

@@ -27,12 +27,15 @@ pub struct Price {
     pub output: f64,
 }
 
+#[derive(Clone)]
 pub struct Program {
     pub kind: Kind,
     pub model: Option<String>,
     pub price: Option<Price>,
     /// The user's own.
     pub arguments: Vec<String>,
+    /// Run by `sh` in each clone, before its first job.
+    pub setup: Option<String>,
     /// For one try.
     pub timeout: Duration,
     /// This very program, for its hook.

@@ -52,8 +52,10 @@ impl Transcript {
             (Kind::Gemini, Some(event)) => self.hear_gemini(&event, folder),
             (Kind::Shell(_), _) if MARKS.iter().any(|mark| marked(line, mark).is_some()) => {
                 self.last_words = format!("{}{}\n", text::bounded(&self.last_words), text::line(line));
-                let usd = marked(line, "Cost").and_then(|usd| usd.trim_start_matches('$').parse().ok());
-                self.usage[1].usd = usd.filter(|usd| (0.0..1e9).contains(usd)).or(self.usage[1].usd);
+                let usd = marked(line, "Cost")
+                    .and_then(|usd| usd.trim_start_matches('$').split(' ').next()?.parse::<f64>().ok());
+                let costs = usd.filter(|usd| (0.0..1e9).contains(usd)).into_iter().chain(self.usage[1].usd);
+                self.usage[1].usd = costs.reduce(|sum, usd| sum + usd);
             }
             _ => self.plain.push(line),
         }
@@ -61,6 +63,10 @@ impl Transcript {
 
     pub fn is_complete(&self, kind: &Kind) -> bool {
         self.has_result || matches!(kind, Kind::Shell(_))
+    }
+
+    pub fn is_cut_short(&self) -> bool {
+        self.session.is_some() && !self.has_result
     }
 
     pub fn usd(&self, program: &Program) -> Money {

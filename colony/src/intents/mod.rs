@@ -250,6 +250,7 @@ impl Colony {
             Progress::Proposed(id) if waits(id) => IntentStatus::Waiting,
             Progress::Proposed(_) => IntentStatus::Proposed,
             Progress::Landed(_) => IntentStatus::Testing,
+            Progress::Reported(_) if self.is_still_raced(live) => IntentStatus::Held,
             Progress::Reported(_) => IntentStatus::Escalated,
         }
     }
@@ -274,6 +275,13 @@ impl Colony {
             },
         };
         Err(Problem::conflict(format!("{} {why}", intent.id)).then("call take for other work"))
+    }
+}
+
+impl Intent {
+    /// Whether it is one of a contest's further places, which nobody has declared.
+    pub fn is_copy(&self) -> bool {
+        self.places.first().is_some_and(|first| *first != self.id)
     }
 }
 

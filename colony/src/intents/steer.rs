@@ -81,10 +81,14 @@ impl Colony {
     }
 
     /// Offers a reported intent again, as it is.
-    pub fn dismiss(&self, caller: &Caller, id: IntentId, past: &Past) -> Result<Event, Problem> {
+    pub fn dismiss(&self, caller: &Caller, id: IntentId, past: &Past) -> Result<Vec<Event>, Problem> {
         caller.require(Right::Decide)?;
-        match self.live_intent(id, past)?.progress {
-            Progress::Reported(_) => Ok(Event::Dismissed { intent: id, by: caller.name.clone() }),
+        let steered = self.steered_with(self.live_intent(id, past)?)?.into_iter();
+        let reported = steered.filter(|live| matches!(live.progress, Progress::Reported(_)));
+        match Vec::from_iter(
+            reported.map(|live| Event::Dismissed { intent: live.intent.id, by: caller.name.clone() }),
+        ) {
+            events if !events.is_empty() => Ok(events),
             _ => Err(Problem::conflict(format!("{id} has no report to dismiss"))
                 .then("to drop the intent itself, withdraw it")),
         }
@@ -115,10 +119,15 @@ impl Colony {
             return Err(Problem::validation("report is empty").then("say what stands in the way"));
         }
         let report = Arc::new(Report { kind: ReportKind::Escalation, by: agent.clone(), text, at: now });
-        Ok(vec![
-            Event::Released { agent: agent.clone(), parting: Parting::Escalated },
-            Event::Reported { intent: id, report },
-        ])
+        // The last agent in a contest speaks for all its places.
+        let places =
+            live.intent.places.iter().copied().filter(|place| *place != id && !self.is_still_raced(live));
+        let reports =
+            [id].into_iter().chain(places).map(|intent| Event::Reported { intent, report: report.clone() });
+        Ok([Event::Released { agent: agent.clone(), parting: Parting::Escalated }]
+            .into_iter()
+            .chain(reports)
+            .collect())
     }
 
     fn stop_work(&self, live: &Live, parting: Parting, message: String) -> Vec<Event> {

@@ -79,7 +79,7 @@ impl Conflict {
 
     pub fn prompt(&self) -> Prompt {
         const INSTRUCTIONS: &str = "For each hunk, write the lines that are to stand between its `before` and its `after`. \
-            Keep every line that `trunk` or `change` has added to `base`, exactly and in that side's order, and bring back no line \
+            Keep every line that `trunk` or `change` has added to `base`, exactly and in that side's order, and add none of your own. Bring back no line \
             that either has removed. Reply with one JSON object: `hunks` has one text for each hunk, in order, or is empty if the \
             two cannot both be kept.";
         let mut parts = vec![("tasks".to_owned(), self.tasks.clone())];
@@ -192,15 +192,23 @@ impl Hunk {
             let [others, _] = self.edit(other);
             let is_back =
                 |line: &&str| count(answer, line) > count(side, line) + count(&others.join("\n"), line);
-            let mut kept = side.lines().filter(|line| count(&self.base, line) > 0 && count(other, line) > 0);
+            let is_dropped = |line: &str| {
+                Some(count(answer, line))
+                    < [&self.base, side, other].map(|it| count(it, line)).into_iter().min()
+            };
             if answer.lines().eq(side.lines()) {
                 return Some("took one side whole");
             } else if !added.iter().all(|line| rest.any(|it| it == *line)) {
                 return Some("dropped or moved a line that one side added");
             } else if removed.iter().filter(|line| is_telling(line)).any(is_back) {
                 return Some("brought back a line that one side removed");
-            } else if kept.any(|line| count(answer, line) == 0) {
+            } else if self.base.lines().any(is_dropped) {
                 return Some("dropped a line that both sides kept");
+            } else if answer
+                .lines()
+                .any(|line| is_telling(line) && count(side, line) + count(other, line) < count(answer, line))
+            {
+                return Some("wrote a line of its own");
             }
         }
         None

@@ -1,7 +1,7 @@
 //! The deterministic layer: all that is known of a change without asking anyone.
 
 use colony::{Concern, ConcernKind, Escalation, Proof, Proposal, RuleId};
-use config::limits;
+use config::{Danger, limits};
 use githost::tree::Change;
 use githost::{Overlay, Result};
 
@@ -49,7 +49,10 @@ pub fn screen(
         .chain(objections.iter().map(objection))
         .collect();
     if policy.review.enabled {
-        concerns.extend(danger::find(context, writes)?);
+        // Where each name provably stands for what it did, no behaviour changes and no export goes.
+        let is_behaviour =
+            |it: &Concern| rule.is_none() || it.kind != ConcernKind::Danger(Danger::Authentication);
+        concerns.extend(danger::find(context, writes)?.into_iter().filter(is_behaviour));
         concerns.extend(goals::undone(context, proposal, writes)?);
         concerns.extend(owners::owned(context, writes)?);
     }
@@ -57,7 +60,9 @@ pub fn screen(
         return Ok(Screening { concerns: concerns.into_iter().collect(), ..Screening::default() });
     }
 
-    concerns.extend(destructive(context, writes)?);
+    if rule.is_none() {
+        concerns.extend(destructive(context, writes)?);
+    }
     let footprint = context
         .colony
         .intent(proposal.intent.id)

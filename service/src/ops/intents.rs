@@ -262,7 +262,7 @@ impl Access {
 
     pub async fn dismiss(&self, id: IntentId) -> Result<IntentView, Problem> {
         self.in_cycle(Right::Decide, move |cycle, caller| {
-            cycle.record(cycle.colony().dismiss(caller, id, &cycle.past([id])?)?)?;
+            cycle.record_all(cycle.colony().dismiss(caller, id, &cycle.past([id])?)?)?;
             cycle.view_intent(id)
         })
         .await

@@ -8,8 +8,8 @@ use agents::crew::{Crew, Ending, Summary};
 use agents::launcher::{self, Kind, Price, Program, Yard};
 use agents::{Door, Session, builtin};
 use board::Board;
-use colony::Problem;
 use colony::text::{counted, listed};
+use colony::{IntentStatus, Problem};
 use futures_util::future::{join_all, try_join_all};
 use githost::wire::offload;
 use serde::Serialize;
@@ -77,7 +77,7 @@ struct Ran {
 
 pub async fn run(arguments: Arguments, output: Output) -> Result<(), Problem> {
     let (client, program) = (Client::connect()?, arguments.program()?.map(Arc::new));
-    let Arguments { colony: Named { colony }, n, budget, setup, dir, stay, .. } = arguments;
+    let Arguments { colony: Named { colony }, n, budget, dir, stay, .. } = arguments;
     let (url, token) = (client.git_url(&colony), client.login.token.clone());
     let door: Arc<dyn Door> = Arc::new(ColonyDoor { client, colony });
     if door.status().await?.tip.is_none() {
@@ -89,7 +89,7 @@ pub async fn run(arguments: Arguments, output: Output) -> Result<(), Problem> {
         .collect::<Result<Vec<_>, _>>()?;
     let dir = dir.map_or_else(|| crate::client::cache_folder().map(|folder| folder.join("runs")), Ok)?;
     let yard = match program {
-        Some(_) => Some(Arc::new(offload(move || Yard::open(&dir, &url, &token, setup)).await?)),
+        Some(_) => Some(Arc::new(offload(move || Yard::open(&dir, &url, &token)).await?)),
         None => None,
     };
     let name = match program.as_ref().map(|program| &program.kind) {
@@ -126,14 +126,21 @@ pub async fn run(arguments: Arguments, output: Output) -> Result<(), Problem> {
         None | Some(Ending::NoWork) => "no work is left",
         Some(Ending::Budget) => "the budget is spent",
         Some(Ending::Interrupted) => "it was interrupted",
-        Some(Ending::Failed(problem)) => {
-            output.say(&describe(&crew.summary()));
-            return Err(problem);
-        }
+        Some(Ending::Failed(_)) => "it has failed",
     };
+    if crew.ending() == Some(Ending::NoWork)
+        && let Some(held) =
+            door.status().await.ok().and_then(|status| status.intents.get(&IntentStatus::Held).copied())
+    {
+        output.say(&format!(
+            "Other agents hold {}. What a silent one holds comes free after agents.silence_seconds.",
+            counted(held, "intent")
+        ));
+    }
     output.show(&Ran { ending, summary: crew.summary() }, |ran| {
         format!("Stopped, since {ending}. {}", describe(&ran.summary))
-    })
+    })?;
+    if let Some(Ending::Failed(problem)) = crew.ending() { Err(problem) } else { Ok(()) }
 }
 
 impl Arguments {
@@ -165,6 +172,7 @@ impl Arguments {
             kind,
             model: self.model.clone(),
             price: self.price,
+            setup: self.setup.clone(),
             arguments: self.arguments.clone(),
             timeout: Duration::from_secs(self.timeout.into()),
             ft: std::env::current_exe().map_err(cannot("find this program"))?,
