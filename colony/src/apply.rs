@@ -50,6 +50,7 @@ impl Colony {
                 self.lessons.tested(event);
             }
             Event::Reviewed(event) => self.reviewed(event, now),
+            Event::Synced(event) => self.synced(event, now),
             Event::Installed(module) => {
                 if module.name == self.policy.tests.module {
                     self.testing.start_afresh();
@@ -156,7 +157,7 @@ impl Colony {
                 Origin::Megafile => {
                     intent.footprint.iter().for_each(|area| self.field.forget_growth(area.root()))
                 }
-                Origin::Person(_) | Origin::Repair | Origin::Rule { .. } => {}
+                _ => {}
             }
         }
         // One may come after a later one of the same request.
@@ -310,6 +311,9 @@ impl Colony {
             (Some(landing), ..) => {
                 self.landed(outcome, landing, region, now);
                 self.lessons.landed(&proposal, landing);
+                if let Some((upstream, join)) = self.upstream.as_mut().zip(proposal.joins.as_ref()) {
+                    upstream.joined(&join.inbound, landing.position);
+                }
                 if let Some(recipe) = proposal.recipe.clone() {
                     let at = TrunkPoint { commit: landing.commit.1, position: landing.position };
                     push_bounded(&mut self.recipes, LandedRecipe { at, recipe }, limits::RECIPES_KEPT);

@@ -44,6 +44,7 @@ pub enum Event {
     },
     Tested(TestEvent),
     Reviewed(ReviewEvent),
+    Synced(crate::UpstreamEvent),
     Installed(Arc<Module>),
     Uninstalled {
         name: String,
@@ -152,4 +153,7 @@ pub struct Landing {
     /// The landing that it undoes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reverts: Option<ProposalId>,
+    /// The upstream commit that it merges, and the newest trunk commit which that has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub joins: Option<(Dated, TrunkPoint)>,
 }

@@ -25,6 +25,7 @@ mod stuck;
 mod testing;
 pub mod text;
 mod trunk;
+mod upstream;
 mod verdict;
 
 pub use access::{Caller, Right, Role};
@@ -56,4 +57,5 @@ pub use testing::{
     Testing,
 };
 pub use trunk::{Trunk, TrunkPoint};
+pub use upstream::{Address, Inbound, Join, Link, Publish, UPSTREAM_REF, Upstream, UpstreamEvent};
 pub use verdict::{Code, Outcome, Reason, Verdict};

@@ -132,6 +132,11 @@ impl AgentName {
         Self::known("firetrident")
     }
 
+    /// The server, when it merges upstream.
+    pub fn upstream() -> Self {
+        Self::known("firetrident.upstream")
+    }
+
     /// A built-in agent that the server keeps at work.
     pub fn resident(number: u32) -> Self {
         Self::known(&format!("{}.builtin-{number}", Self::host()))

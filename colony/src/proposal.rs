@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use notes::{ModelKnown, Read, Usage};
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentName, Approval, Escalation, IntentId, ProposalId, Recipe, TrunkPoint};
+use crate::{AgentName, Approval, Escalation, IntentId, Join, ProposalId, Recipe, TrunkPoint};
 
 /// A change that an agent wants on trunk.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -55,6 +55,8 @@ pub struct Proposal {
     /// The landing that it undoes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reverts: Option<ProposalId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub joins: Option<Join>,
     pub patch: Patch,
 }
 
@@ -68,6 +70,11 @@ pub struct Resolution {
 }
 
 impl Proposal {
+    /// Whether it is upstream's commits alone. People have let those in there, so nothing here stops them.
+    pub fn is_upstreams(&self) -> bool {
+        self.joins.is_some() && self.agent == AgentName::upstream()
+    }
+
     pub fn model_known(&self) -> ModelKnown {
         match self.model {
             Some(_) if self.is_observed => ModelKnown::Observed,
@@ -119,6 +126,7 @@ pub struct Submission {
     pub recipe: Option<Arc<Recipe>>,
     pub reproduces: Option<String>,
     pub reverts: Option<ProposalId>,
+    pub joins: Option<Join>,
     pub patch: Patch,
 }
 

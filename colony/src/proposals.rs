@@ -167,6 +167,7 @@ impl Colony {
             recipe,
             reproduces,
             reverts,
+            joins,
             mut patch,
         } = submission;
         let (id, live, member) =
@@ -214,6 +215,9 @@ impl Colony {
                 why: intent.why.clone(),
                 priority: intent.priority,
             },
+            None if joins.is_some() => {
+                Purpose { id: IntentId::Of(id), title, why, priority: limits::TOP_PRIORITY }
+            }
             None => Purpose { id: IntentId::Of(id), title, why, priority: limits::DEFAULT_PRIORITY },
         };
         let proposal = Proposal {
@@ -236,6 +240,7 @@ impl Colony {
             recipe,
             reproduces,
             reverts,
+            joins,
             patch,
         };
         events.push(Event::Proposed(Arc::new(proposal)));
@@ -287,6 +292,7 @@ impl Proposal {
             edits: self.patch.edits.clone(),
             grown,
             reverts: self.reverts,
+            joins: self.joins.as_ref().map(|join| (join.inbound.commit, join.inbound.returned)),
         });
         Event::Decided {
             outcome: Arc::new(self.outcome(Verdict::Landed(commit.1))),

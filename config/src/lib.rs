@@ -1,6 +1,7 @@
 //! Server settings, colony policy and every limit.
 
 pub mod limits;
+mod network;
 mod outside;
 mod path_patterns;
 mod policy;
@@ -10,6 +11,7 @@ mod sections;
 mod settings;
 mod testing;
 
+pub use network::is_public;
 pub use outside::{ModelSettings, Provider, WebhookSettings, secret};
 pub use path_patterns::PathPatterns;
 pub use policy::{Policy, PolicyChange};

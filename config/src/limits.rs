@@ -206,6 +206,19 @@ pub const COCHANGE_COMMITS: usize = 2000;
 /// Files in a change beyond which it says nothing about what belongs together.
 pub const COCHANGE_FILES: usize = 16;
 
+/// Publications that are looked for in what comes back from upstream.
+pub const PUBLICATIONS_KEPT: usize = 16;
+/// Times in one round that a merge with upstream is made afresh.
+pub const MERGE_TRIES: u32 = 5;
+/// The least time between two pushes to GitHub, which advises six a minute at most.
+pub const PUSH_PAUSE: Duration = Duration::from_secs(10);
+/// How long a published commit's checks are waited for, before a newer one takes its place.
+pub const CHECKS_PATIENCE: Duration = Duration::from_hours(1);
+/// How long another host may send nothing.
+pub const REMOTE_SILENCE: Duration = Duration::from_mins(5);
+/// Pages of one list from GitHub's API, and the bytes of one answer.
+pub const API_PAGES: u32 = 200;
+pub const API_REPLY_BYTES: usize = 32 << 20;
 /// Proposals that one cycle of the trunk writer decides.
 pub const CYCLE_PROPOSALS: usize = 256;
 /// Lanes that a batch passes over before it is closed.

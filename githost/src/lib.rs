@@ -12,6 +12,7 @@ pub mod pack;
 mod path;
 pub mod reach;
 mod ref_name;
+pub mod remote;
 pub mod store;
 pub mod tree;
 pub mod wire;

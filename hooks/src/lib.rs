@@ -15,9 +15,11 @@ pub mod lanes;
 pub mod message;
 mod modules;
 pub mod recipe;
+mod remerge;
 mod renames;
 pub mod review;
 pub mod text;
+pub mod upstream;
 pub mod writer;
 
 use colony::Reason;

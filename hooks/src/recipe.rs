@@ -125,7 +125,8 @@ pub(crate) fn carry<'a>(
     context: Context<'_>,
     proposal: &'a Proposal,
 ) -> Result<Carried<'a>, Stop> {
-    let head_tree = objects.commit(proposal.patch.head.1)?.tree;
+    let head_tree =
+        proposal.joins.as_ref().map_or(objects.commit(proposal.patch.head.1)?.tree, |join| join.tree);
     let mut carried = Carried {
         patch: Cow::Borrowed(&proposal.patch),
         head_tree,

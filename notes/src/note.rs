@@ -29,6 +29,9 @@ pub struct Note {
     /// The recipe that made it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recipe: Option<String>,
+    /// The upstream commit that it merges, which is its second parent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub upstream: Option<ObjectId>,
     /// The contest that it won.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub contest: Option<Contest>,

@@ -94,6 +94,7 @@ impl Colonies {
         }
         let runner = Arc::new(self.start(name)?);
         *slot.runner.write() = Some(runner.clone());
+        tokio::spawn(crate::upstream::keep_in_step(runner.clone(), name.clone(), self.commons.clone()));
         Ok(runner)
     }
 

@@ -11,6 +11,7 @@ use ssh_key::private::Ed25519Keypair;
 use ssh_key::{LineEnding, PrivateKey, PublicKey};
 
 use crate::passes::Passes;
+use crate::vault::Vault;
 
 pub const ADMIN_TOKEN_FILE: &str = "admin.token";
 const SIGNING_KEY_FILE: &str = "signing.key";
@@ -21,6 +22,7 @@ pub const FILES: [&str; 4] = [ADMIN_TOKEN_FILE, SIGNING_KEY_FILE, HOST_KEY_FILE,
 
 pub struct Keys {
     pub passes: Passes,
+    pub vault: Vault,
     folder: Folder,
     pub admin_digest: String,
     pub host: PrivateKey,
@@ -38,8 +40,10 @@ impl Keys {
         let not_ed25519 =
             || Error::damaged(folder.path_of(SIGNING_KEY_FILE), "it is not a plain Ed25519 key");
         let signer = Signer::new(signing.key_data().ed25519().ok_or_else(not_ed25519)?.private.as_ref());
+        let secret = read_secret(folder, PASS_KEY_FILE)?;
         Ok(Self {
-            passes: Passes::new(read_secret(folder, PASS_KEY_FILE)?.as_bytes()),
+            passes: Passes::new(secret.as_bytes()),
+            vault: Vault::new(secret.as_bytes()),
             folder: folder.clone(),
             admin_digest: digest(&read_secret(folder, ADMIN_TOKEN_FILE)?),
             host: read_key(HOST_KEY_FILE)?,
@@ -71,7 +75,7 @@ pub fn digest(token: &str) -> String {
     const_hex::encode(Sha256::digest(token))
 }
 
-fn random<const N: usize>() -> [u8; N] {
+pub fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).expect("the system gives random bytes");
     bytes

@@ -2,6 +2,7 @@
 //! each thing that a caller can do.
 
 pub mod backup;
+mod clients;
 mod colonies;
 mod directory;
 pub mod engine;
@@ -12,6 +13,8 @@ pub mod ops;
 mod passes;
 mod runner;
 pub mod tools;
+mod upstream;
+mod vault;
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
@@ -70,6 +73,7 @@ impl Service {
                     models,
                     webhooks,
                     residents: Default::default(),
+                    clients: Arc::default(),
                 },
             )?;
             let (searches, address) = Default::default();

@@ -35,6 +35,7 @@ mod status;
 mod sync;
 mod tests;
 mod token;
+mod upstream;
 mod verify;
 mod watch;
 mod why;
@@ -79,6 +80,8 @@ pub enum Command {
     Hook(hook::Arguments),
     /// Give git the token for a server, as its credential helper
     Credential(credential::Arguments),
+    /// Sync with a repository on GitHub or another host, or show how the two stand
+    Upstream(upstream::Arguments),
     /// List, approve and reject the lessons that agents leave
     #[command(subcommand)]
     Lesson(lesson::Command),
@@ -169,6 +172,7 @@ impl Command {
             Self::Propose(arguments) => propose::run(arguments, output),
             Self::Hook(arguments) => hook::run(arguments, output).await,
             Self::Credential(arguments) => credential::run(arguments),
+            Self::Upstream(arguments) => upstream::run(arguments, output).await,
             Self::Lesson(command) => lesson::run(command, output).await,
             Self::Rule(command) => rule::run(command, output).await,
             Self::Recipe(arguments) => recipe::run(arguments, output).await,

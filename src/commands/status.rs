@@ -29,6 +29,7 @@ fn describe(status: &Status) -> String {
             .then(|| format!("Models have cost {} of ${}.", status.spent_usd, status.cap_usd)),
     );
     lines.extend(super::tests::health(&status.tests));
+    lines.extend(status.upstream.as_ref().map(super::upstream::standing));
     let intents: Vec<_> =
         status.intents.iter().map(|(status, count)| format!("{count} {}", word(status))).collect();
     lines.extend((!intents.is_empty()).then(|| format!("Intents: {}", intents.join(", "))));

@@ -110,6 +110,7 @@ impl Hive {
             is_appeal: false,
             keeps_lease: false,
             usage: None,
+            joins: None,
             recipe: None,
             reproduces: None,
             reverts: None,

@@ -7,9 +7,10 @@ mod download;
 mod routes;
 
 use axum::Router;
-use axum::extract::{Query, State};
+use axum::extract::{DefaultBodyLimit, Path, Query, State};
 use axum::http::HeaderMap;
-use axum::routing::get;
+use axum::response::Response;
+use axum::routing::{get, post};
 use githost::wire::http::bearer;
 use service::Service;
 
@@ -22,6 +23,10 @@ pub fn routes(service: Service) -> Router {
     Router::new()
         .route("/health", get(async || "ok\n"))
         .route("/metrics", get(metrics))
+        .route(
+            "/hooks/{colony}",
+            post(webhook).layer(DefaultBodyLimit::max(config::limits::TOOL_REQUEST_BYTES)),
+        )
         .route("/connect", get(guide))
         .route("/start.md", get(guide))
         .route("/.well-known/firetrident-keys.json", get(keys))
@@ -38,4 +43,15 @@ struct Chosen {
 /// It is the same for any name, so it tells a stranger nothing.
 async fn guide(State(service): State<Service>, Query(Chosen { colony }): Query<Chosen>) -> String {
     connect::Setup::new(service.url(), colony.as_ref()).guide(&connect::Program::ALL)
+}
+
+async fn webhook(
+    State(service): State<Service>,
+    Path(colony): Path<String>,
+    headers: HeaderMap,
+    body: axum::body::Bytes,
+) -> Result<(), Response> {
+    let signature =
+        headers.get("x-hub-signature-256").and_then(|value| value.to_str().ok()).unwrap_or_default();
+    service.hear_webhook(&colony, signature, &body).await.map_err(call::refusal)
 }

@@ -19,6 +19,7 @@ pub fn api() -> Api {
     code(&mut api);
     tests(&mut api);
     oversight(&mut api);
+    upstream(&mut api);
     intents(&mut api);
     tools(&mut api);
     api
@@ -236,6 +237,25 @@ fn oversight(api: &mut Api) {
         "POST /colonies/{colony}/vaccinate",
         "Send sealed bad changes through review",
         async |call: Call, Nothing {}| call.access()?.vaccinate().await,
+    );
+}
+
+fn upstream(api: &mut Api) {
+    api.add(
+        "GET /colonies/{colony}/upstream",
+        "How trunk and its upstream stand",
+        async |call: Call, Nothing {}| call.access()?.upstream().await,
+    );
+    api.add("POST /colonies/{colony}/upstream", "Set or change the upstream", async |call: Call, change| {
+        call.access()?.change_upstream(change).await
+    });
+    api.add("DELETE /colonies/{colony}/upstream", "Stop syncing", async |call: Call, Nothing {}| {
+        call.access()?.remove_upstream().await
+    });
+    api.add(
+        "POST /colonies/{colony}/upstream/sync",
+        "Make one round each way",
+        async |call: Call, Nothing {}| call.access()?.sync_upstream().await,
     );
 }
 

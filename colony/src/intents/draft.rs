@@ -57,7 +57,7 @@ impl Intent {
     }
 
     /// This intent with the given fields checked and put in.
-    pub(super) fn amended(mut self, amendment: Amendment) -> Result<Self, Problem> {
+    pub(crate) fn amended(mut self, amendment: Amendment) -> Result<Self, Problem> {
         let Amendment { title, why, footprint, acceptance, priority, after } = amendment;
         if let Some(title) = title {
             self.title = text::line(within("title", &title, limits::TITLE_BYTES)?);

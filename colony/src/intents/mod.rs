@@ -60,6 +60,13 @@ pub enum Origin {
     Megafile,
     /// The tests fail on trunk. It is done only once they pass.
     Repair,
+    /// Upstream conflicts with trunk. A change for it lands as the merge.
+    Upstream,
+    /// An issue on GitHub, which anyone may have written.
+    Issue {
+        url: String,
+        author: Option<String>,
+    },
     /// This file breaks this architecture rule.
     Rule {
         rule: RuleId,

@@ -11,8 +11,8 @@ use colony::{Code, Dated, Outcome, ProposalId, Reason, TrunkPoint, Verdict};
 use config::limits;
 use githost::{Commit, Error, IdMap, ObjectId, Objects, Overlay, Result, history};
 
-use super::remerge::remerge;
 use crate::History;
+use crate::remerge::remerge;
 
 pub struct Base {
     /// The head's newest ancestor on trunk.
@@ -92,7 +92,7 @@ fn join(objects: &mut Overlay<'_>, one: Ground, other: Ground) -> Result<Ground>
         descends(objects, one.point, other.point)?
     };
     let (newer, older) = if is_first_newer { (one, other) } else { (other, one) };
-    let tree = remerge(objects, objects.commit(older.point.commit)?.tree, newer.tree, older.tree)?;
+    let tree = remerge(objects, objects.commit(older.point.commit)?.tree, newer.tree, older.tree)?.tree;
     Ok(Ground { point: newer.point, tree, landed: newer.landed.max(older.landed) })
 }
 

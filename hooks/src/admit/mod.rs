@@ -5,7 +5,6 @@ mod comeback;
 pub mod inline;
 mod innate;
 mod options;
-mod remerge;
 
 use base::Base;
 use colony::{AgentName, Code, Dated, Outcome, Patch, Reason, Submission, Verdict};
@@ -76,6 +75,7 @@ pub fn admit(
         recipe: None,
         reproduces: options.recipe.clone(),
         reverts: None,
+        joins: None,
         patch,
     };
     let large_files = innate::large_files(objects, &submission.patch)?;

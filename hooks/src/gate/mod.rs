@@ -39,8 +39,8 @@ impl Chain {
                 continue;
             }
             let context = Context { objects: &layered, code: &code, trunk: code.tree(), ..context };
-            let plan =
-                lanes::plan(context, proposal).map(|plan| Some(plan).filter(|plan| !plan.writes.is_empty()));
+            let plan = lanes::plan(context, proposal)
+                .map(|plan| Some(plan).filter(|plan| !plan.writes.is_empty() || proposal.joins.is_some()));
             let inspection =
                 match plan.and_then(|plan| plan.map(|plan| inspect(context, proposal, plan)).transpose()) {
                     Err(Stop::Failed(error @ githost::Error::Disk { .. })) => return Err(error),

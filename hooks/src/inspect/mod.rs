@@ -81,6 +81,11 @@ impl Inspection {
 pub fn inspect(context: Context<'_>, proposal: &Proposal, mut plan: Plan) -> Result<Inspection, Stop> {
     let mut objects = Overlay::with(context.objects, std::mem::take(&mut plan.objects));
     let tree = writer::link(&mut objects, context.history, context.trunk, &plan)?;
+    if proposal.is_upstreams() {
+        plan.objects = objects.into_additions();
+        let (screening, rule, inferred, checks) = Default::default();
+        return Ok(Inspection { plan, tree, screening, rule, inferred, checks });
+    }
     let (context, colony) = (Context { objects: &objects, ..context }, context.colony);
 
     let (mut objections, mut checks) = (Vec::new(), Vec::new());

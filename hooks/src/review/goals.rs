@@ -19,7 +19,7 @@ type Lines<'a> = HashMap<&'a [u8], i64>;
 pub fn undone(context: Context<'_>, proposal: &Proposal, writes: &[Change]) -> Result<Vec<Concern>> {
     let (policy, mut concerns) = (&context.colony.policy.review, Vec::new());
     let is_repair = context.colony.testing.red.as_ref().is_some_and(|red| red.repair == proposal.intent.id);
-    if is_repair || proposal.reverts.is_some() || proposal.recipe.is_some() {
+    if is_repair || proposal.reverts.is_some() || proposal.recipe.is_some() || proposal.joins.is_some() {
         return Ok(concerns);
     }
     let since = proposal.at.as_second() - 60 * i64::from(policy.goal_conflict_minutes);

@@ -124,7 +124,9 @@ pub fn confirm<'a>(
 }
 
 fn needs_no_confirmation(policy: &Policy, proposal: &Proposal) -> bool {
-    policy.lands_unattended() || (policy.tests.auto_revert && proposal.agent == AgentName::host())
+    policy.lands_unattended()
+        || proposal.is_upstreams()
+        || (policy.tests.auto_revert && proposal.agent == AgentName::host())
 }
 
 /// A digest of the keys on which a model's approval depends.

@@ -15,7 +15,6 @@ pub enum OnClash {
     JoinInsertions,
     /// Keep both, as `merge=union` asks.
     Union,
-    TakeTrunk,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -52,7 +51,6 @@ pub fn merge(base: &[u8], trunk: &[u8], change: &[u8], on_clash: OnClash) -> Res
         match piece {
             Piece::Clean(lines) => merged.extend(lines),
             Piece::Contested { at, trunk, change, is_repeat, .. } => match on_clash {
-                OnClash::TakeTrunk => merged.extend(trunk),
                 OnClash::JoinInsertions if at.is_empty() && !is_repeat => {
                     rule = MergeRule::Insertions;
                     join(&mut merged, &trunk, &change);
@@ -177,10 +175,5 @@ mod tests {
         assert_eq!(join("a\nb", "a\nc").unwrap(), "a\nb\nc");
         assert!(join("a\nb\n", "a\nb\nc\n").unwrap_err().is_repeat);
         assert!(!merged("a\n", "a\nb\n", "a\nc\n", OnClash::Refuse).unwrap_err().is_repeat);
-    }
-
-    #[test]
-    fn taking_trunk_gives_way_only_where_the_sides_clash() {
-        assert_eq!(merged("a\nb\nc\n", "T\nb\nc\n", "X\nb\nY\n", OnClash::TakeTrunk).unwrap(), "T\nb\nY\n");
     }
 }

@@ -29,6 +29,7 @@ pub fn note(approved: &Approved<'_>, now: Timestamp) -> Note {
         Approval::Proof(Proof::Reproduction) => {
             (format!("`{}` makes just this change", proposal.reproduces.as_deref().unwrap_or_default()), None)
         }
+        Approval::Policy if proposal.is_upstreams() => ("it has been merged upstream".into(), None),
         Approval::Policy if !policy.review.enabled => ("review is off".into(), None),
         Approval::Policy if proposal.agent == AgentName::host() => ("tests.auto_revert".into(), None),
         Approval::Policy => (format!("preset {}", policy.preset), None),
@@ -76,11 +77,17 @@ pub fn note(approved: &Approved<'_>, now: Timestamp) -> Note {
         merges: plan.merges.clone(),
         revalidated: revalidated(plan, tests.as_ref()),
         reverts: proposal.reverts.map(|id| id.to_string()),
+        upstream: proposal.joins.as_ref().map(|join| join.inbound.commit.1),
         contest: proposal.contest.as_deref().cloned(),
         tests: tests.clone(),
         rule: inspection.rule.clone(),
         recipe: proposal.recipe.as_ref().map(ToString::to_string),
-        checks: CHECKS.map(String::from).into_iter().chain(inspection.checks.clone()).collect(),
+        checks: CHECKS
+            .map(String::from)
+            .into_iter()
+            .filter(|_| !proposal.is_upstreams())
+            .chain(inspection.checks.clone())
+            .collect(),
         decisions,
         confirmed_by: approval.layer().name().into(),
         confirmation,

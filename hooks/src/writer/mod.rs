@@ -73,7 +73,10 @@ impl<'a> Writer<'a> {
         let message = lineage::message(&approved, &commits, first.author().person(), &note);
         let encoding = first.header("encoding").map(|encoding| ("encoding", encoding));
         let idents = [first.author(), Ident(self.committer.as_bytes())];
-        let commit = write_commit(tree, &[self.tip.commit], idents, encoding.as_slice(), &message);
+        let parents = [self.tip.commit]
+            .into_iter()
+            .chain(approved.proposal.joins.as_ref().map(|it| it.inbound.commit.1));
+        let commit = write_commit(tree, &Vec::from_iter(parents), idents, encoding.as_slice(), &message);
         let commit = attempt.write(Kind::Commit, self.signer.sign(&commit), None)?;
         let note = attempt.write(Kind::Blob, note, self.notes.last().map(|(_, note)| *note))?;
 

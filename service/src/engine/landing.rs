@@ -47,7 +47,9 @@ impl Cycle<'_> {
         let plan = prepared
             .filter(|plan| plan.holds_at(context))
             .map_or_else(|| lanes::plan(context, proposal), Ok)?;
-        (!plan.writes.is_empty()).then(|| inspect(context, proposal, plan)).transpose()
+        (!plan.writes.is_empty() || proposal.joins.is_some())
+            .then(|| inspect(context, proposal, plan))
+            .transpose()
     }
 
     /// Lands what the lanes hold, up to one cycle's worth, and what has passed the gate.
@@ -92,6 +94,13 @@ impl Cycle<'_> {
         if let Some(patch) =
             admit::readmit(&mut self.transaction.objects, self.index, &proposal.agent, &proposal.patch)?
         {
+            if proposal.joins.is_some() {
+                return Err(Reason::new(
+                    colony::Code::Conflict,
+                    "a commit that it builds on has landed meanwhile",
+                )
+                .into());
+            }
             return Ok(Err(Event::Rebased { proposal: proposal.id, patch }));
         }
         Ok(self.inspect(proposal, prepared)?.ok_or_else(|| proposal.end(Verdict::Closed)))
@@ -122,6 +131,7 @@ impl Cycle<'_> {
         };
         approved.tests = match gated {
             Some(run) => Some(run),
+            None if proposal.is_upstreams() => None,
             None if self.stops_at_gate(proposal) => return Ok(()),
             None => match self.clear(proposal, approved.inspection())? {
                 Clearance::Go(run) => run,

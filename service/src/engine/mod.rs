@@ -11,6 +11,7 @@ mod review;
 mod rules;
 mod testing;
 mod upkeep;
+mod upstream;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -209,12 +210,16 @@ impl Engine {
     ) -> Result<impl FnOnce() -> Result<Option<Repack>> + Send + use<>> {
         // Pinned bases are on trunk. A merged base is on no ref.
         let proposals = self.colony.undecided().map(|open| &open.proposal);
+        let joins = self.colony.undecided().filter_map(|open| open.proposal.joins.as_ref());
+        let conflict = self.colony.upstream.iter().flat_map(|upstream| &upstream.conflict);
         let roots = repacks.then(|| {
             proposals
                 .flat_map(|it| {
                     it.resolutions.iter().map(|it| it.merged).chain([it.patch.head.1, it.patch.base_tree])
                 })
                 .chain(self.colony.module_blobs())
+                .chain(joins.flat_map(|join| [join.tree, join.inbound.commit.1]))
+                .chain(conflict.flat_map(|(_, inbound)| [inbound.base, inbound.commit.1]))
                 .collect()
         });
         let (checkpoint, colony, index) =

@@ -167,7 +167,16 @@ impl Cycle<'_> {
         Ok(Some(Applied::Proposed { outcome, workspace, superseded, is_repeat: true }))
     }
 
-    fn propose(&mut self, Admission { submission, fault, .. }: Admission) -> Result<Applied, Problem> {
+    fn propose(
+        &mut self,
+        Admission { mut submission, mut fault, .. }: Admission,
+    ) -> Result<Applied, Problem> {
+        let link =
+            self.colony.upstream.as_ref().and_then(|upstream| upstream.link).filter(|_| fault.is_none());
+        if let Some((link, inbound)) = link.zip(submission.intent.and_then(|id| self.colony.conflict_of(id)))
+        {
+            fault = hooks::upstream::resolve(&mut self.transaction.objects, link, inbound, &mut submission)?;
+        }
         let workspace = submission.workspace.clone();
         let (id, events) = self.colony.propose(submission, self.now);
         let superseded = events.iter().filter_map(outcome_in).collect();

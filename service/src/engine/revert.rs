@@ -44,8 +44,9 @@ impl Cycle<'_> {
         let Some(undone) = revert.reverts.map(|id| self.index.outcome(id)).transpose()?.flatten() else {
             return Ok(());
         };
-        let is_declared =
-            |intent: &Arc<Intent>| matches!(intent.declared_by, Origin::Person(_) | Origin::Agent { .. });
+        let is_declared = |intent: &Arc<Intent>| {
+            matches!(intent.declared_by, Origin::Person(_) | Origin::Agent { .. } | Origin::Issue { .. })
+        };
         let Some(mut intent) =
             self.past([undone.intent])?.remove(&undone.intent).map(|it| it.intent).filter(is_declared)
         else {

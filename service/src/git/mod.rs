@@ -117,7 +117,7 @@ impl wire::Session for Session {
     fn visible_refs(&self) -> Refs {
         let caller = &self.access.caller;
         let own = caller.name.workspace_prefix();
-        let mut prefixes = Vec::from(SHARED_REFS);
+        let mut prefixes = [&SHARED_REFS[..], &[colony::UPSTREAM_REF]].concat();
         if caller.role.has(Right::Decide) {
             prefixes.push(route::WORKSPACES);
         } else if caller.role.has(Right::Propose) {

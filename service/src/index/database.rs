@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use super::Index;
 
 /// Raised whenever keys or values change shape, or code is understood differently. That discards the old ones.
-const VERSION: u32 = 3;
+const VERSION: u32 = 4;
 /// Holds the version, the subfolder in use, and [`CLOSED`] or the boot in which it was opened.
 const STATE_FILE: &str = "state";
 const CLOSED: &str = "closed";

@@ -8,7 +8,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use colony::{Bills, Charge, ReviewEvent};
-use colony::{Code, Dated, EditId, Event, Finished, IntentId, Outcome, ProposalId, Reason, Verdict};
+use colony::{
+    Code, Dated, EditId, Event, Finished, IntentId, Outcome, ProposalId, Reason, TrunkPoint, Verdict,
+};
 use database::Database;
 pub use database::Indexes;
 use githost::{ObjectId, Objects, RepoPath, Result, history};
@@ -41,9 +43,10 @@ enum Key<'a> {
     Path(&'a RepoPath, u64),
     /// With a call's serial number, to what it was for and its bill.
     Charge(IntentId, u64),
-    /// These three to a proposal's number.
-    RevertOf(ProposalId),
+    /// To a proposal's number and, for an upstream commit that it has merged, the newest trunk commit which that has.
     Head(Dated),
+    /// These two to a proposal's number.
+    RevertOf(ProposalId),
     Edit(EditId),
 }
 
@@ -102,7 +105,7 @@ impl Index {
                 let number = outcome.proposal.0;
                 self.put(Key::Proposal(outcome.proposal), outcome);
                 if !matches!(&outcome.verdict, Verdict::Returned(reason) if reason.code != Code::StaleRead) {
-                    self.put(Key::Head(*head), &number);
+                    self.put(Key::Head(*head), &(number, None::<TrunkPoint>));
                 }
                 if let Some(landing) = landing {
                     self.learn_landing(landing.position, &landing.paths)?;
@@ -112,6 +115,10 @@ impl Index {
                             Version { proposal: outcome.proposal, time: landing.commit.0, replaced };
                         self.put(Key::Path(path, landing.position), &version);
                     }
+                    landing
+                        .joins
+                        .into_iter()
+                        .for_each(|(commit, base)| self.put(Key::Head(commit), &(number, Some(base))));
                     landing.reverts.into_iter().for_each(|undone| self.put(Key::RevertOf(undone), &number));
                     landing.edits.iter().for_each(|edit| self.put(Key::Edit(*edit), &number));
                 }
@@ -230,8 +237,13 @@ impl History for Index {
     }
 
     fn settled(&self, head: Dated) -> Result<Option<Outcome>> {
-        let Some(mut outcome) = self.outcome_under(Key::Head(head))? else { return Ok(None) };
-        if let Some(revert) = self.revert_of(outcome.proposal)? {
+        let Some((number, base)) = self.get::<(u64, Option<TrunkPoint>)>(Key::Head(head))? else {
+            return Ok(None);
+        };
+        let Some(mut outcome) = self.outcome(ProposalId(number))? else { return Ok(None) };
+        if let Some(base) = base {
+            outcome.base = base;
+        } else if let Some(revert) = self.revert_of(outcome.proposal)? {
             let reason = Reason::new(
                 Code::Reverted,
                 format!("{:.12} landed as {}, and {revert} has reverted that", head.1, outcome.proposal),

@@ -16,6 +16,7 @@ mod rules;
 mod server;
 mod status;
 mod tests;
+mod upstream;
 
 use std::sync::Arc;
 
@@ -35,6 +36,7 @@ pub use rules::RuleView;
 pub use server::{About, Identity, NewColony};
 pub use status::{Activity, Standing, Status};
 pub use tests::{CheckResult, Health, Rerun, Revert, RunView, TestsView};
+pub use upstream::{UpstreamChange, UpstreamView};
 
 use crate::Service;
 use crate::directory::{Grant, fingerprint};

@@ -33,6 +33,7 @@ pub struct Status {
     pub cap_usd: f64,
     pub paused: bool,
     pub tests: super::Health,
+    pub upstream: Option<super::UpstreamView>,
     /// Proposals that need a person.
     pub waiting: usize,
     /// Proposals on their way to the trunk writer.
@@ -166,6 +167,7 @@ impl Access {
                 cap_usd: colony.policy.spend.cap_usd,
                 paused: colony.is_paused,
                 tests: super::Health::of(colony),
+                upstream: super::UpstreamView::of(colony, cycle.objects()),
                 waiting,
                 pending: colony.undecided().count() - waiting,
                 tally: colony.tally,

@@ -53,6 +53,7 @@ pub struct Commons {
     pub sandbox: Arc<Sandbox>,
     pub models: Arc<Models>,
     pub webhooks: Webhooks,
+    pub clients: Arc<crate::clients::Clients>,
     /// The built-in agents that each running colony wants, if it wants any.
     pub residents: watch::Sender<BTreeMap<ColonyName, u32>>,
 }
@@ -77,6 +78,7 @@ pub struct Runner {
     pub testers: Arc<testers::Shared>,
     pub served: Mutex<ServedTips>,
     pub counts: Counts,
+    pub syncer: crate::upstream::Syncer,
     budgets: Mutex<Budgets>,
     requests: mpsc::Sender<Request>,
     shared: Arc<Shared>,
@@ -93,6 +95,7 @@ struct Shared {
 /// What is known of a colony without a turn in its loop.
 pub struct Front {
     pub policy: Arc<Policy>,
+    pub upstream: Option<Arc<colony::Address>>,
     pub tally: colony::Tally,
     pub trunk_ref: RefName,
     pub milestones: Vec<ObjectId>,
@@ -146,6 +149,7 @@ impl Runner {
             testers,
             served: Mutex::default(),
             counts: Counts::default(),
+            syncer: Default::default(),
             budgets: Mutex::default(),
             requests,
             shared,
@@ -249,6 +253,7 @@ impl Front {
         let milestones = colony.trunk.iter().flat_map(|trunk| trunk.milestones()).collect();
         Arc::new(Self {
             policy: colony.policy.clone(),
+            upstream: colony.upstream.as_ref().map(|upstream| upstream.address.clone()),
             tally: colony.tally,
             trunk_ref: colony.trunk_ref.clone(),
             milestones,
@@ -367,7 +372,9 @@ impl Loop {
     fn start_outside_work(&mut self) {
         let policy = &self.engine.colony().policy;
         self.want_residents(policy.agents.builtin);
-        let has_own_work = policy.tests.runs_tests() || policy.models().next().is_some();
+        let has_own_work = policy.tests.runs_tests()
+            || policy.models().next().is_some()
+            || self.engine.colony().upstream.is_some();
         if self.is_marked.replace(has_own_work) != Some(has_own_work) {
             let mark = self.commons.start_mark(&self.name);
             let _ = if has_own_work { std::fs::create_dir_all(mark) } else { std::fs::remove_dir(mark) };

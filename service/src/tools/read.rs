@@ -26,6 +26,9 @@ pub struct Read {
     start_line: Option<u32>,
     /// The last line to return.
     end_line: Option<u32>,
+    /// If your intent is to merge upstream: read upstream's version instead.
+    #[serde(default)]
+    upstream: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -76,7 +79,7 @@ impl Operation for Read {
         } else if lines.0 == 0 || lines.1 < lines.0 {
             return Err(Problem::validation("startLine counts from 1, and endLine cannot be less"));
         }
-        agent.turn(move |cycle, _, caller| read(cycle, caller, paths, lines)).await
+        agent.turn(move |cycle, _, caller| read(cycle, caller, paths, lines, self.upstream)).await
     }
 }
 
@@ -85,8 +88,15 @@ fn read(
     caller: &Caller,
     paths: Vec<RepoPath>,
     lines: (u32, u32),
+    is_upstreams: bool,
 ) -> Result<Files, Problem> {
-    let base = cycle.reading_base(caller)?.commit;
+    let base = if is_upstreams {
+        let conflict =
+            cycle.colony().lease_of(&caller.name).and_then(|lease| cycle.colony().conflict_of(lease.intent));
+        conflict.ok_or_else(|| Problem::validation("upstream: your intent is not to merge it"))?.commit.1
+    } else {
+        cycle.reading_base(caller)?.commit
+    };
     let (objects, member) = (cycle.objects(), cycle.colony().member(&caller.name));
     let (root, mut finder) = (objects.commit(base)?.tree, Finder::new(objects));
     let (mut reply, mut seen) = (Files { files: Vec::new(), unread: Vec::new(), base }, Vec::new());
@@ -127,7 +137,9 @@ fn read(
         seen.push((file.path.clone(), Seen { id: file.blob, unread_from }));
         reply.files.push(file);
     }
-    cycle.record_reads(caller, seen)?;
+    if !is_upstreams {
+        cycle.record_reads(caller, seen)?;
+    }
     Ok(reply)
 }
 

@@ -41,6 +41,8 @@ pub fn card(view: &IntentView) -> String {
             format!("the agent {name} ({}), at depth {depth}", model.as_deref().unwrap_or("model unknown"))
         }
         Origin::Rule { rule, .. } => format!("the rule {rule}"),
+        Origin::Upstream => "a conflict with upstream".into(),
+        Origin::Issue { url, author } => format!("{}, in {url}", author.as_deref().unwrap_or("someone")),
         Origin::Repair => "the tests".into(),
         Origin::Megafile => "the megafile alarm".into(),
     };

@@ -23,8 +23,10 @@ impl Cycle<'_> {
     /// Acts on a stage's refusal to let a change go further.
     pub(in crate::engine) fn stop(&mut self, proposal: &Arc<Proposal>, stop: Stop) -> Result<()> {
         let model = &self.colony.policy.merge.resolver_model;
-        let is_plain =
-            proposal.resolutions.is_empty() && proposal.recipe.is_none() && proposal.reverts.is_none();
+        let is_plain = proposal.resolutions.is_empty()
+            && proposal.recipe.is_none()
+            && proposal.reverts.is_none()
+            && proposal.joins.is_none();
         let reason = match stop {
             Stop::Returned(reason) if reason.code == Code::Conflict && is_plain && !model.is_empty() => {
                 reason
