@@ -17,6 +17,7 @@ class Host:
     url: str = ""
     ssh: str = ""
     token: str = ""
+    server: subprocess.Popen[str] | None = None
 
     @property
     def env(self) -> dict[str, str]:
@@ -39,29 +40,50 @@ class Host:
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout.strip()
 
+    def attempt(self, *command: object, cwd: str = ".") -> subprocess.CompletedProcess[str]:
+        words = [str(word) for word in command]
+        return subprocess.run(
+            words, cwd=self.home / cwd, env=self.env, capture_output=True, text=True, timeout=120, check=False
+        )
+
     def trunk_text(self, path: str) -> str:
         self.run("git", "clone", "--quiet", self.git_url, "trunk")
         self.run(FT, "verify", "demo")
         return (self.home / "trunk" / path).read_text()
 
+    def start(self, *flags: str, **env: str) -> None:
+        """On the ports that it had before."""
+        http, ssh = (url.partition("://")[2] or "127.0.0.1:0" for url in (self.url, self.ssh))
+        serve = [FT, "serve", "--http", http, "--ssh", ssh, *flags]
+        self.server = subprocess.Popen(serve, cwd=self.home, env=self.env | env, stdout=subprocess.PIPE, text=True)
+        assert self.server.stdout
+        _, self.url, self.ssh = self.server.stdout.readline().split()
+
+    def kill(self) -> None:
+        assert self.server
+        self.server.kill()
+        self.server.communicate()
+
 
 @pytest.fixture
-def host(tmp_path: Path) -> Iterator[Host]:
+def bare_host(tmp_path: Path) -> Iterator[Host]:
+    """Without a colony."""
     host = Host(tmp_path)
     (tmp_path / ".gitconfig").write_text("[user]\nname = Author\nemail = author@example.test\n")
-    serve = [FT, "serve", "--http", "127.0.0.1:0", "--ssh", "127.0.0.1:0"]
-    with subprocess.Popen(serve, env=host.env, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            assert server.stdout
-            _, host.url, host.ssh = server.stdout.readline().split()
-            host.run("git", "init", "--quiet", "--initial-branch=main", "source")
-            for text in ("zero\n", "one\n"):
-                (tmp_path / "source/a.txt").write_text(text)
-                host.run("git", "add", ".", cwd="source")
-                host.run("git", "commit", "--quiet", "--message", text, cwd="source")
-            host.run(FT, "import", "demo", "source", "--preset", "local")
-            host.run(FT, "intent", "add", "demo", "Say two", "--footprint", "a.txt")
-            host.token = host.run(FT, "token", "create", "demo", "--name", "al", "--role", "agent")
-            yield host
-        finally:
-            server.terminate()
+    host.start()
+    yield host
+    host.kill()
+
+
+@pytest.fixture
+def host(bare_host: Host) -> Host:
+    host = bare_host
+    host.run("git", "init", "--quiet", "--initial-branch=main", "source")
+    for text in ("zero\n", "one\n"):
+        (host.home / "source/a.txt").write_text(text)
+        host.run("git", "add", ".", cwd="source")
+        host.run("git", "commit", "--quiet", "--message", text, cwd="source")
+    host.run(FT, "import", "demo", "source", "--preset", "local")
+    host.run(FT, "intent", "add", "demo", "Say two", "--footprint", "a.txt")
+    host.token = host.run(FT, "token", "create", "demo", "--name", "al", "--role", "agent")
+    return host
