@@ -282,6 +282,7 @@ impl Colony {
         let Some(open) = self.proposals.remove(outcome.proposal) else { return Vec::new() };
         let (sampled, proposal) = (self.learn_from(&open, outcome, landing, now), open.proposal);
         self.tally.count(&outcome.verdict);
+        self.pulse.count(&outcome.verdict, proposal.at, now);
         let code = outcome.verdict.reason().map(|reason| reason.code);
         let (agent, intent) = (&proposal.agent, proposal.intent.id);
         if code == Some(Code::Withdrawn) && self.intent(intent).is_some() {

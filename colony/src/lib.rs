@@ -17,6 +17,7 @@ mod names;
 mod problem;
 mod proposal;
 mod proposals;
+mod pulse;
 mod recipe;
 mod review;
 mod rules;
@@ -31,7 +32,7 @@ mod verdict;
 pub use access::{Caller, Right, Role};
 pub use area::Area;
 pub use event::{Event, Landing, Record};
-pub use field::{ClaimView, Growth, MarkView, NeedView, RegionView, Sensed, Trail};
+pub use field::{ClaimView, Growth, Mark, MarkKind, MarkView, NeedView, RegionView, Sensed, Trail, replay};
 pub use intents::{
     Amendment, Declaration, Declared, Draft, Ending, Finished, Intent, IntentStatus, Live, Origin, Past,
     Progress, Report, ReportKind,
@@ -43,6 +44,7 @@ pub use names::{AgentName, ColonyName, IntentId, ProposalId, RuleId, RunId};
 pub use problem::{ErrorBody, Problem, ProblemKind};
 pub use proposal::{Dated, EditId, Patch, Proposal, Purpose, Resolution, Stage, Submission};
 pub use proposals::Undecided;
+pub use pulse::Pulse;
 pub use recipe::{Action, LandedRecipe, Recipe};
 pub use review::{
     Approval, Bills, Canary, Charge, Comment, Concern, ConcernKind, Confirmation, Detector, Escalation,

@@ -39,7 +39,7 @@ pub struct Member {
     pub(crate) chain_depth: u32,
     /// How often it has landed in each of the regions where it did so last.
     pub(crate) experience: VecDeque<(RepoPath, u32)>,
-    pub(crate) active_at: Timestamp,
+    pub active_at: Timestamp,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -147,6 +147,10 @@ pub(crate) fn push_bounded<T>(items: &mut VecDeque<T>, item: T, limit: usize) {
 impl Colony {
     pub fn member(&self, name: &AgentName) -> Option<&Member> {
         self.members.get(name).map(|member| &**member)
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = (&AgentName, &Member)> {
+        self.members.iter().map(|(name, member)| (name, &**member))
     }
 
     pub fn lease_of(&self, name: &AgentName) -> Option<&Lease> {

@@ -33,7 +33,7 @@ pub(crate) use serde_as_text;
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ColonyName(Arc<str>);
 
-/// Whoever acts in a colony: an agent or a person. One made by `join` is `<parent>.<name>`.
+/// Whoever acts in a colony: an agent or a person. One made by `join` is `<parent>.<name>`, and an account is `<login>@<provider>`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct AgentName(Arc<str>);
 
@@ -155,6 +155,11 @@ impl AgentName {
         &self.0
     }
 
+    /// The provider that has vouched for it, if it is an account's. No token or key can have such a name.
+    pub fn verifier(&self) -> Option<&str> {
+        self.0.split_once('@').map(|(_, provider)| provider)
+    }
+
     /// The name on the token or key that it acts under.
     pub fn root(&self) -> Self {
         self.0.split_once('.').map_or_else(|| self.clone(), |(root, _)| Self(root.into()))
@@ -178,7 +183,7 @@ impl FromStr for AgentName {
     type Err = Problem;
 
     fn from_str(text: &str) -> Result<Self, Problem> {
-        text.splitn(2, '.').try_for_each(|word| {
+        text.splitn(2, ['.', '@']).try_for_each(|word| {
             check_word(word, "an agent or a person", ("letters", char::is_ascii_alphabetic))
         })?;
         if text.ends_with(".lock") {

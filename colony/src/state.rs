@@ -31,6 +31,7 @@ pub struct Colony {
     /// While paused, proposals are taken and reviewed, and none lands.
     pub is_paused: bool,
     pub tally: Tally,
+    pub pulse: crate::Pulse,
     /// Newest first.
     pub latest_landings: VecDeque<Arc<Outcome>>,
     /// The latest, oldest first.
@@ -67,6 +68,7 @@ impl Default for Colony {
             policy: Arc::default(),
             is_paused: false,
             tally: Tally::default(),
+            pulse: crate::Pulse::default(),
             latest_landings: VecDeque::new(),
             recipes: VecDeque::new(),
             testing: Testing::default(),
@@ -92,6 +94,7 @@ impl Colony {
             trunk_ref: self.trunk_ref.clone(),
             trunk: self.trunk.clone(),
             policy: self.policy.clone(),
+            pulse: self.pulse.clone(),
             latest_landings: self.latest_landings.clone(),
             recipes: self.recipes.clone(),
             testing: self.testing.clone(),

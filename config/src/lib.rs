@@ -1,5 +1,6 @@
 //! Server settings, colony policy and every limit.
 
+mod accounts;
 pub mod limits;
 mod network;
 mod outside;
@@ -11,6 +12,7 @@ mod sections;
 mod settings;
 mod testing;
 
+pub use accounts::{AccountSettings, MailSettings, SignInSettings};
 pub use network::is_public;
 pub use outside::{ModelSettings, Provider, WebhookSettings, secret};
 pub use path_patterns::PathPatterns;

@@ -243,3 +243,21 @@ pub const REFUSAL_DRAIN: Duration = Duration::from_secs(5);
 pub const REOPEN_PAUSE: Duration = Duration::from_secs(1);
 /// How long requests in progress get to finish when the server stops.
 pub const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
+
+/// How long a sign-in link or a visit to a provider may take, and how long a session then lasts.
+pub const SIGN_IN: Duration = Duration::from_mins(10);
+pub const SESSION: Duration = Duration::from_hours(14 * 24);
+pub const ACCOUNT_MODELS: usize = 10;
+/// How much of a file or a diff one page shows.
+pub const PAGE_TEXT_BYTES: usize = 512 << 10;
+pub const PAGE_LINES: usize = 5000;
+pub const PAGE_FILES: usize = 200;
+/// How much of a file's earlier versions is compared, to say which landing wrote each line.
+pub const GUTTER_BYTES: usize = 4 << 20;
+/// The files and folders on one map, and its marks of each kind.
+pub const MAP_PLOTS: usize = 1200;
+pub const MAP_MARKS: usize = 2000;
+/// The folders whose number of files is remembered.
+pub const MAP_FOLDERS_KEPT: usize = 100_000;
+/// How many events a moment of a replay is made from.
+pub const REPLAY_EVENTS: usize = 4000;

@@ -1,10 +1,10 @@
-//! The settings for what a server calls: models and webhooks. Only its operator chooses those addresses.
+//! The settings for what a server calls: models and webhooks.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Error;
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ModelSettings {
     pub provider: Provider,
@@ -33,7 +33,7 @@ pub struct ModelSettings {
     pub hedge_seconds: u32,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Provider {
     /// Any server with OpenAI's chat API.
@@ -54,7 +54,7 @@ pub struct WebhookSettings {
 }
 
 impl ModelSettings {
-    pub(crate) fn check(&self, name: &str) -> Result<(), Error> {
+    pub fn check(&self, name: &str) -> Result<(), Error> {
         let prices = [self.input_usd, self.output_usd, self.cached_input_usd.unwrap_or(0.0)];
         if !prices.iter().all(|price| (0.0..=1e4).contains(price)) {
             return Err(Error(format!(

@@ -27,6 +27,8 @@ pub struct Settings {
     pub sandbox: SandboxSettings,
     pub models: BTreeMap<String, ModelSettings>,
     pub webhooks: Vec<WebhookSettings>,
+    /// Without these, there are no accounts.
+    pub accounts: Option<crate::AccountSettings>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
@@ -98,6 +100,7 @@ impl Settings {
             ));
         }
         settings.committer.check()?;
+        settings.accounts.iter().try_for_each(crate::AccountSettings::check)?;
         settings.public_url.iter().try_for_each(|url| check_url("public_url", url))?;
         settings.webhooks.iter().try_for_each(|hook| check_url("webhooks.url", &hook.url))?;
         settings.models.iter().try_for_each(|(name, model)| model.check(name))?;
@@ -134,6 +137,7 @@ impl Default for Settings {
             sandbox: SandboxSettings::default(),
             models: BTreeMap::new(),
             webhooks: Vec::new(),
+            accounts: None,
         }
     }
 }

@@ -75,8 +75,29 @@ pub struct Reply {
 impl Models {
     /// Reads their keys from the environment.
     pub fn new(settings: &BTreeMap<String, ModelSettings>) -> Result<Self, String> {
-        let model = |(name, settings): (&String, _)| Ok((name.clone(), Model::new(name, settings)?));
+        let model = |(name, settings): (&String, &ModelSettings)| {
+            let key = settings
+                .key_env
+                .as_ref()
+                .map(|variable| config::secret(&format!("models.{name}.key_env"), variable));
+            Ok((
+                name.clone(),
+                Model::new(settings, key.transpose().map_err(|cause| cause.to_string())?, Client::builder())?,
+            ))
+        };
         settings.iter().map(model).collect::<Result<_, _>>().map(Self)
+    }
+
+    /// Each by its name, with its key. They are called only through `http`.
+    pub fn with_keys(
+        models: Vec<(&String, &ModelSettings, String)>,
+        http: &reqwest::Client,
+    ) -> Result<Self, String> {
+        let client = || Client::builder().with_reqwest(http.clone());
+        let model = |(name, settings, key): (&String, _, _)| {
+            Ok((name.clone(), Model::new(settings, Some(key), client())?))
+        };
+        models.into_iter().map(model).collect::<Result<_, _>>().map(Self)
     }
 
     pub fn get(&self, name: &str) -> Option<&Model> {
@@ -89,26 +110,26 @@ impl Models {
 }
 
 impl Model {
-    fn new(name: &str, settings: &ModelSettings) -> Result<Self, String> {
+    fn new(
+        settings: &ModelSettings,
+        key: Option<String>,
+        client: genai::ClientBuilder,
+    ) -> Result<Self, String> {
         let (adapter, home) = match settings.provider {
             Provider::OpenAi => (AdapterKind::OpenAI, "https://api.openai.com/v1"),
             Provider::Anthropic => (AdapterKind::Anthropic, "https://api.anthropic.com/v1"),
             Provider::Gemini => (AdapterKind::Gemini, "https://generativelanguage.googleapis.com/v1beta"),
         };
-        let key = settings
-            .key_env
-            .as_ref()
-            .map(|variable| config::secret(&format!("models.{name}.key_env"), variable));
         let target = ServiceTarget {
             endpoint: Endpoint::from_owned(format!(
                 "{}/",
                 settings.url.as_deref().unwrap_or(home).trim_end_matches('/')
             )),
-            auth: AuthData::Key(key.transpose().map_err(|cause| cause.to_string())?.unwrap_or("none".into())),
+            auth: AuthData::Key(key.unwrap_or("none".into())),
             model: ModelIden::new(adapter, settings.model.as_str()),
         };
         Ok(Self {
-            client: Client::builder().build().map_err(|cause| cause.to_string())?,
+            client: client.build().map_err(|cause| cause.to_string())?,
             gives_logprobs: (settings.provider == Provider::OpenAi).into(),
             settings: settings.clone(),
             target,

@@ -15,7 +15,7 @@ pub use note::{
 };
 pub use seal::{SEAL_TRAILER, seal, seal_of};
 pub use signature::{BadSigners, Signer, Signers};
-pub use verify::{Fault, Finding, Verification, verify};
+pub use verify::{Fault, Finding, Verification, check, verify};
 
 /// The ref that holds the notes.
 pub const NOTES_REF: &str = "refs/notes/firetrident";

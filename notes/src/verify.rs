@@ -88,7 +88,8 @@ impl Verification {
     }
 }
 
-fn check(commit: &Commit, note: Option<&[u8]>, signers: &Signers) -> Result<(), Fault> {
+/// One landing's seal and signature.
+pub fn check(commit: &Commit, note: Option<&[u8]>, signers: &Signers) -> Result<(), Fault> {
     let stated = seal_of(commit.message()).ok_or(Fault::Unsealed)?;
     signers.check(commit.as_bytes())?;
     if seal(note.ok_or(Fault::MissingNote)?).as_bytes() == stated { Ok(()) } else { Err(Fault::EditedNote) }

@@ -10,6 +10,8 @@ use githost::store::{Folder, ObjectCache, Store};
 use parking_lot::{Mutex, RwLock};
 
 use crate::Indexes;
+use crate::accounts::tenancy;
+use crate::directory::Directory;
 use crate::engine::Engine;
 use crate::runner::{self, Commons, Runner};
 
@@ -18,6 +20,7 @@ pub struct Colonies {
     /// For what is on its way out. Emptied at each start.
     scratch: Folder,
     pub commons: Commons,
+    directory: Arc<Directory>,
     cache: ObjectCache,
     indexes: Indexes,
     slots: RwLock<BTreeMap<ColonyName, Arc<Slot>>>,
@@ -32,7 +35,7 @@ struct Slot {
 }
 
 impl Colonies {
-    pub fn open(data: &Folder, commons: Commons) -> githost::Result<Self> {
+    pub fn open(data: &Folder, directory: Arc<Directory>, commons: Commons) -> githost::Result<Self> {
         let folder = data.subfolder("colonies")?;
         let names = folder.list()?.into_iter().filter_map(|name| name.parse().ok());
         let _ = std::fs::remove_dir_all(data.path_of("scratch"));
@@ -43,6 +46,7 @@ impl Colonies {
             cache: ObjectCache::new(&commons.settings.storage),
             indexes: Indexes::new(data.subfolder("index")?, &commons.settings.storage),
             commons,
+            directory,
             is_stopping: AtomicBool::new(false),
         })
     }
@@ -98,6 +102,15 @@ impl Colonies {
         Ok(runner)
     }
 
+    /// If it is loaded.
+    pub fn restart(&self, name: &ColonyName) -> Result<(), Problem> {
+        let slot = self.slot(name)?;
+        let stopped = slot.loading.lock();
+        let was_loaded = slot.runner.read().clone().map(|runner| runner.stop()).is_some();
+        drop(stopped);
+        was_loaded.then(|| self.load(name)).transpose().map(drop)
+    }
+
     /// Stops a colony, and deletes all that it has stored.
     pub fn remove(&self, name: &ColonyName) -> Result<(), Problem> {
         let slot = self.slot(name)?;
@@ -121,6 +134,8 @@ impl Colonies {
             self.folder.sync()?;
             self.indexes.of(name)?.clear()?;
         }
+        // Last, so that nothing of an account's is ever taken for the operator's.
+        self.directory.set_owner(name, None)?;
         self.slots.write().remove(name);
         Ok(())
     }
@@ -158,7 +173,12 @@ impl Colonies {
             self.indexes.of(name)?,
             jiff::Timestamp::now(),
         )?;
-        Runner::start(engine, name.clone(), self.commons.clone())
+        let commons = self
+            .directory
+            .owner_of(name)
+            .map(|owner| tenancy::commons_of(&owner, &self.commons))
+            .transpose()?;
+        Runner::start(engine, name.clone(), commons.unwrap_or_else(|| self.commons.clone()))
             .map_err(|cause| Problem::server(format!("cannot start {name}: {cause}")))
     }
 }

@@ -1,6 +1,7 @@
 //! A running server without its doors: the colonies, who may enter them, and one typed operation for
 //! each thing that a caller can do.
 
+pub mod accounts;
 pub mod backup;
 mod clients;
 mod colonies;
@@ -38,7 +39,8 @@ struct Inner {
     folder: Folder,
     settings: Settings,
     keys: Arc<Keys>,
-    directory: Directory,
+    directory: Arc<Directory>,
+    mailer: Option<accounts::Mailer>,
     colonies: Colonies,
     searches: tools::Searches,
     /// Where HTTP is served, once it is.
@@ -52,6 +54,17 @@ impl Service {
     pub fn open(data: &Path, settings: Settings) -> Result<Self, Problem> {
         let models = Arc::new(models::Models::new(&settings.models).map_err(Problem::validation)?);
         let webhooks = Webhooks::start(&settings.webhooks).map_err(Problem::validation)?;
+        settings
+            .accounts
+            .iter()
+            .flat_map(|it| &it.providers)
+            .try_for_each(|(name, it)| it.secret(name).map(drop))?;
+        let mailer = settings
+            .accounts
+            .as_ref()
+            .and_then(|it| it.mail.as_ref())
+            .map(accounts::Mailer::new)
+            .transpose()?;
         let open = || {
             let data = std::path::absolute(data).map_err(|source| githost::Error::Disk {
                 action: "find",
@@ -61,12 +74,14 @@ impl Service {
             let folder = Folder::create(Arc::new(LocalDisk), &data)?;
             let lock = lock(&folder.path_of("lock"))?;
             let keys = Arc::new(Keys::open(&folder)?);
-            let directory = Directory::open(folder.subfolder("directory")?)?;
+            let directory = Arc::new(Directory::open(folder.subfolder("directory")?)?);
             directory.publish_signer(keys.signer().public_key())?;
             let sandbox = Arc::new(Sandbox::open(&data, &settings));
             let colonies = Colonies::open(
                 &folder,
+                directory.clone(),
                 Commons {
+                    quotas: None,
                     settings: settings.clone(),
                     keys: keys.clone(),
                     sandbox,
@@ -82,6 +97,7 @@ impl Service {
                 settings,
                 keys,
                 directory,
+                mailer,
                 colonies,
                 searches,
                 address,
@@ -96,6 +112,11 @@ impl Service {
     pub fn resume(&self) {
         let service = self.clone();
         tokio::task::spawn_blocking(move || service.0.colonies.resume());
+    }
+
+    /// For the addresses that the operator has named.
+    pub fn http(&self) -> Result<reqwest::Client, Problem> {
+        self.0.colonies.commons.clients.of(githost::remote::Reach::Anywhere)
     }
 
     pub fn settings(&self) -> &Settings {

@@ -14,6 +14,7 @@ mod immune;
 mod impact;
 mod import;
 mod intent;
+mod invite;
 mod key;
 mod lesson;
 mod login;
@@ -21,6 +22,7 @@ mod logout;
 mod mcp;
 mod module;
 mod new;
+mod open;
 mod pause;
 mod policy;
 mod propose;
@@ -49,7 +51,7 @@ pub enum Command {
     /// Run the server
     Serve(serve::Arguments),
     /// Watch scripted agents land changes on a throwaway server
-    Demo,
+    Demo(demo::Arguments),
     /// Create an empty colony
     New(new::Arguments),
     /// Create a colony from a repository's branches and tags
@@ -123,6 +125,10 @@ pub enum Command {
     Why(why::Arguments),
     /// Count a clone's commits and lines by agent, bot and person
     Census(census::Arguments),
+    /// Sign a browser in to the dashboard, with a link that works once
+    Open(open::Arguments),
+    /// Print a code with which people open accounts
+    Invite(invite::Arguments),
     /// Show how a colony stands
     Status(Named),
     /// Follow a colony's verdicts as they happen
@@ -157,7 +163,9 @@ impl Command {
     pub async fn run(self, output: Output) -> Result<(), Problem> {
         match self {
             Self::Serve(arguments) => serve::run(arguments, output).await,
-            Self::Demo => demo::run(output).await,
+            Self::Demo(arguments) => demo::run(arguments, output).await,
+            Self::Open(arguments) => open::run(arguments, output).await,
+            Self::Invite(arguments) => invite::run(arguments, output).await,
             Self::New(arguments) => new::run(arguments, output).await,
             Self::Import(arguments) => import::run(arguments, output).await,
             Self::Export(arguments) => export::run(arguments, output).await,

@@ -60,7 +60,7 @@ pub async fn run(
         [(approve, Judgement::Approve), (send_back, Judgement::Return), (reject, Judgement::Reject)];
     if let Some((ids, decision)) = decisions.into_iter().find(|(ids, _)| !ids.is_empty()) {
         let (body, mut refusal) =
-            (Decision { decision, why: why.unwrap_or_default(), comments: comment }, Ok(()));
+            (Decision { decision, why: why.unwrap_or_default(), comments: comment, version: None }, Ok(()));
         for id in ids {
             match client.post::<Standing>(&colony.path(&format!("/review/{id}")), &body).await {
                 Ok(standing) => {

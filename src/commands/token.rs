@@ -9,7 +9,13 @@ use crate::output::Output;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Print a new token, which is not shown again
-    Create(Grant),
+    Create {
+        #[command(flatten)]
+        grant: Grant,
+        /// How long it lasts [default: until it is revoked, or 30 in an account's colony]
+        #[arg(long)]
+        days: Option<u16>,
+    },
     /// List who has a token
     List(Named),
     /// Revoke a token, at once
@@ -37,8 +43,9 @@ pub struct Grant {
 pub async fn run(command: Command, output: Output) -> Result<(), Problem> {
     let client = Client::connect()?;
     match command {
-        Command::Create(Grant { holder: Holder { colony, name }, role }) => {
-            let created: Credentials = client.post(&colony.path("/tokens"), &NewToken { name, role }).await?;
+        Command::Create { grant: Grant { holder: Holder { colony, name }, role }, days } => {
+            let created: Credentials =
+                client.post(&colony.path("/tokens"), &NewToken { name, role, days }).await?;
             output.show(&created, |created| created.token.clone().unwrap_or_default())
         }
         Command::List(colony) => {
@@ -60,9 +67,10 @@ pub async fn run(command: Command, output: Output) -> Result<(), Problem> {
 
 pub fn table(all: &[Credentials], what: &str) -> String {
     let width = all.iter().map(|one| one.name.as_str().len()).max().unwrap_or(0);
-    let row = |Credentials { name, role, created_at, fingerprint, .. }: &Credentials| {
+    let row = |Credentials { name, role, created_at, expires, fingerprint, .. }: &Credentials| {
+        let until = expires.map(|at| format!("until {at:.0}  ")).unwrap_or_default();
         let row = format!(
-            "{name:width$}  {role:8}  {created_at:.0}  {}",
+            "{name:width$}  {role:8}  {created_at:.0}  {until}{}",
             fingerprint.as_deref().unwrap_or_default()
         );
         format!("{}\n", row.trim_end())

@@ -29,6 +29,9 @@ impl Call {
         let parameters = RawPathParams::from_request_parts(&mut parts, &())
             .await
             .map_err(|cause| Problem::validation(cause.body_text()))?;
+        if parts.uri.path().starts_with("/accounts/") {
+            service.accounts()?;
+        }
         let call = Self { service, credential: bearer(&parts.headers), parameters };
         if parts.method == Method::GET {
             return Ok((

@@ -129,30 +129,45 @@ impl Setup {
         )
     }
 
+    pub fn run_command(&self) -> String {
+        format!("ft run {} --agent claude -n 20 --budget 50", self.colony)
+    }
+
+    pub fn clone_commands(&self) -> String {
+        let Self { url, colony } = self;
+        format!(
+            "{}\ngit -c credential.helper='!ft credential {url}' clone {url}/git/{colony}.git\ncd {colony}",
+            self.token_command()
+        )
+    }
+
+    pub fn connect_command(&self, program: Program) -> String {
+        format!("ft connect {} --client {} --write", self.colony, program.names().0)
+    }
+
     /// In Markdown.
     pub fn guide(&self, programs: &[Program]) -> String {
         let Self { url, colony } = self;
         let mut text = format!(
             "# Connect an agent to {colony}\n\n\
              A public colony can be read with no token, through the MCP server at {url}/public/mcp.\n\n\
-             To have agents work through the open intents unattended:\n\n```sh\nft run {colony} --agent claude -n 20 --budget 50\n```\n\n\
-             To work beside one, have an owner make a token for it. Keep that in the environment, and out of every file:\n\n\
-             ```sh\n{}\ngit -c credential.helper='!ft credential {url}' clone {url}/git/{colony}.git\ncd {colony}\n```\n",
-            self.token_command()
+             To have agents work through the open intents unattended:\n\n```sh\n{}\n```\n\n\
+             To work beside one, have an owner make a token for it. Keep that in the environment, and out of every file:\n\n```sh\n{}\n```\n",
+            self.run_command(),
+            self.clone_commands()
         );
         for program in programs {
-            let ((name, title), files) = (program.names(), self.files(*program));
-            text += &format!("\n## {title}\n\n");
+            let files = self.files(*program);
+            text += &format!("\n## {}\n\n", program.names().1);
             if !files.is_empty() {
                 text += &format!(
-                    "`ft connect {colony} --client {name} --write` merges these into the clone, and sets up its git.\n\n"
+                    "`{}` merges these into the clone, and sets up its git.\n\n",
+                    self.connect_command(*program)
                 );
             }
             for (path, settings) in files {
-                text += &match path.ends_with(".toml").then(|| toml::to_string(&settings).ok()).flatten() {
-                    Some(settings) => format!("`{path}`:\n\n```toml\n{settings}```\n\n"),
-                    None => format!("`{path}`:\n\n```json\n{settings:#}\n```\n\n"),
-                };
+                let (language, settings) = file_text(path, &settings);
+                text += &format!("`{path}`:\n\n```{language}\n{settings}\n```\n\n");
             }
             text += &format!("{}\n", self.next_step(*program));
         }
@@ -168,4 +183,10 @@ impl Setup {
             self.guide(&Program::ALL)
         )
     }
+}
+
+/// A settings file's language, and its text.
+pub fn file_text(path: &str, settings: &Value) -> (&'static str, String) {
+    let toml = path.ends_with(".toml").then(|| toml::to_string(settings).ok()).flatten();
+    toml.map_or_else(|| ("json", format!("{settings:#}")), |text| ("toml", text.trim_end().into()))
 }

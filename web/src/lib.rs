@@ -1,8 +1,9 @@
-//! The REST door. It turns requests into the service's operations, and holds no state or rules.
+//! The REST door and the dashboard. Each turns requests into the service's operations, and holds no state or rules.
 
 mod api;
 mod call;
 pub mod connect;
+mod dashboard;
 mod download;
 mod routes;
 
@@ -27,7 +28,7 @@ pub fn routes(service: Service) -> Router {
             "/hooks/{colony}",
             post(webhook).layer(DefaultBodyLimit::max(config::limits::TOOL_REQUEST_BYTES)),
         )
-        .route("/connect", get(guide))
+        .merge(dashboard::routes())
         .route("/start.md", get(guide))
         .route("/.well-known/firetrident-keys.json", get(keys))
         .route("/.well-known/firetrident-allowed-signers", get(signers))

@@ -44,7 +44,15 @@ fn server(api: &mut Api) {
         call.service.colonies(&call.credential)
     });
     api.add("DELETE /colonies/{colony}", "Delete a colony, for good", async |call: Call, Nothing {}| {
-        call.service.delete_colony(&call.credential, call.colony()).await
+        call.access()?.delete().await
+    });
+    api.add(
+        "POST /signin-links",
+        "A link that signs a browser in with this token",
+        async |call: Call, Nothing {}| call.service.sign_in_link(&call.credential),
+    );
+    api.add("POST /accounts/invites", "Make an invite code", async |call: Call, new| {
+        call.service.invite(&call.credential, new).await
     });
     let output = ("application/x-tar", true.into());
     let backup = Described {

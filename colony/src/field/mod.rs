@@ -3,6 +3,7 @@
 //! An open intent's need draws an agent. Claims, danger and nearness to held files push it away.
 //! Trails and failures are there to be read. All of them fade.
 
+mod chart;
 mod claims;
 mod marks;
 mod megafile;
@@ -13,6 +14,7 @@ mod take;
 
 use std::collections::BTreeSet;
 
+pub use chart::{Mark, MarkKind, replay};
 use claims::Claims;
 use config::Policy;
 use githost::RepoPath;

@@ -230,7 +230,7 @@ impl Colony {
     }
 
     /// The unfinished intents from `first` on, oldest first.
-    pub fn live_intents(&self, first: IntentId) -> impl Iterator<Item = &Live> {
+    pub fn live_intents(&self, first: IntentId) -> impl DoubleEndedIterator<Item = &Live> {
         self.intents.live.range(first..).map(|(_, live)| live)
     }
 

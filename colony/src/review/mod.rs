@@ -71,6 +71,12 @@ struct LastHour(VecDeque<Timestamp>);
 const SPLIT_DAYS: i64 = 30;
 
 impl Oversight {
+    /// [`Self::split`] for each of its days, oldest first.
+    pub fn daily(&self, now: Timestamp) -> Vec<(Timestamp, BTreeMap<Layer, u64>)> {
+        let times = (0..SPLIT_DAYS).rev().map(|ago| now - SignedDuration::from_hours(24 * ago));
+        times.map(|at| (at, self.days.get(&day(at)).cloned().unwrap_or_default())).collect()
+    }
+
     /// The landings of the last 30 days, by what confirmed them.
     pub fn split(&self, now: Timestamp) -> BTreeMap<Layer, u64> {
         let mut split = BTreeMap::new();

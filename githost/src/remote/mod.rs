@@ -32,7 +32,7 @@ pub struct Remote {
     pub http: reqwest::Client,
     /// A user name and a password, for HTTP.
     pub login: Option<(String, String)>,
-    pub ssh: SshLogin,
+    pub ssh: Option<SshLogin>,
     pub runtime: tokio::runtime::Handle,
 }
 
@@ -70,10 +70,9 @@ impl Remote {
 
     fn visit(&self, service: Service, wanted: Protocol) -> Result<Visit> {
         self.reach.check(&self.url).map_err(failed)?;
-        let mut transport = if self.url.scheme() == "ssh" {
-            ssh::connect(self, service, wanted)?
-        } else {
-            http::connect(self, wanted)?
+        let mut transport = match self.ssh.as_ref().filter(|_| self.url.scheme() == "ssh") {
+            Some(login) => ssh::connect(self, login, service, wanted)?,
+            None => http::connect(self, wanted)?,
         };
         let (protocol, capabilities, listed) = {
             let greeting = transport.handshake(service, &[]).map_err(failed)?;

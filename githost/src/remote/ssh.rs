@@ -33,8 +33,13 @@ struct Output {
     _session: Handle<Guard>,
 }
 
-pub fn connect(remote: &Remote, service: Service, protocol: Protocol) -> Result<Box<dyn Transport>> {
-    let Remote { url, reach, ssh, runtime, .. } = remote;
+pub fn connect(
+    remote: &Remote,
+    ssh: &SshLogin,
+    service: Service,
+    protocol: Protocol,
+) -> Result<Box<dyn Transport>> {
+    let Remote { url, reach, runtime, .. } = remote;
     let open = async {
         let addresses = reach.look_up(url.host_str().unwrap_or_default(), url.port().unwrap_or(22)).await?;
         let mut config = client::Config::default();

@@ -32,6 +32,7 @@ pub use cache::ObjectCache;
 pub(crate) use cache::{CacheKey, CacheSpace};
 pub use checkpoint::Checkpoint;
 pub use disk::{Disk, DiskFile, LocalDisk};
+pub use event_log::Archive;
 use event_log::EventLog;
 pub use folder::Folder;
 pub(crate) use folder::{OpenFile, Temporary};
@@ -187,6 +188,14 @@ impl Store {
     pub fn events_from(&self, first: u64) -> Result<impl Iterator<Item = Result<Bytes>>> {
         let recent = self.events.iter().skip(first.saturating_sub(self.checkpointed) as usize);
         Ok(self.files.events.read(first..self.checkpointed)?.chain(recent.cloned().map(Ok)))
+    }
+
+    pub fn archive(&self) -> Archive {
+        Archive {
+            log: self.files.events.clone(),
+            checkpointed: self.checkpointed,
+            recent: self.events.clone(),
+        }
     }
 
     /// Names the branch that stock git shows for the stored repository.

@@ -103,7 +103,7 @@ impl Setups {
 
         let time = Duration::from_secs(policy.setup_seconds.into());
         let command = Command {
-            has_network: true,
+            has_network: workshop.has_network,
             ..Workshop::command(policy, &policy.setup, Files::Lasting(draft.clone()), time)
         };
         match jail.run(command, &workshop.is_cancelled)? {

@@ -30,6 +30,8 @@ pub struct Workshop {
     setups: Setups,
     /// Ends every run, now and from then on.
     pub is_cancelled: AtomicBool,
+    /// Whether `tests.setup` has the server's network.
+    pub has_network: bool,
 }
 
 struct Bench {
@@ -49,6 +51,7 @@ impl Workshop {
             benches: Mutex::default(),
             bench_count: AtomicUsize::new(0),
             setups,
+            has_network: false,
             is_cancelled: AtomicBool::new(false),
         }
     }

@@ -19,7 +19,10 @@ pub fn note(approved: &Approved<'_>, now: Timestamp) -> Note {
     let Proposal { intent, patch, .. } = proposal;
     let clean = |text: &str| redact(text).into_owned();
     let (confirmation, answerable) = match approval {
-        Approval::Person { name, .. } => (format!("approved by {name}"), Some(name.to_string())),
+        Approval::Person { name, .. } => {
+            let verified = name.verifier().map(|provider| format!(", verified by {provider}"));
+            (format!("approved by {name}{}", verified.unwrap_or_default()), Some(name.to_string()))
+        }
         Approval::Model(given) => (given.rule.clone(), None),
         Approval::Proof(Proof::Rule(rule)) => (
             format!("it changes only how imports are spelled, as {rule} asks"),

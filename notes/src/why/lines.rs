@@ -95,6 +95,17 @@ pub fn moved(
     Ok(places.map(|at| (weight(at), at)).max().filter(|(weight, _)| *weight >= TELLING || old == new))
 }
 
+/// For each line of `new`, where it stood in `old`.
+pub fn kept_lines(old: &[u8], new: &[u8]) -> Vec<Option<usize>> {
+    let (old, new): (Vec<_>, Vec<_>) = (old.lines().collect(), new.lines().collect());
+    let (mut kept, mut passed) = (Vec::with_capacity(new.len()), 0);
+    for (before, after) in diff(&old, &new) {
+        kept.extend((passed..before.start).map(Some).chain(after.map(|_| None)));
+        passed = before.end;
+    }
+    kept.into_iter().chain((passed..old.len()).map(Some)).collect()
+}
+
 /// Each range of `old`, and the range of `new` that replaces it.
 fn diff(old: &[&[u8]], new: &[&[u8]]) -> Vec<(std::ops::Range<usize>, std::ops::Range<usize>)> {
     let mut input = InternedInput::default();

@@ -2,6 +2,8 @@
 
 mod lines;
 
+pub use lines::kept_lines;
+
 use bstr::ByteSlice;
 use bytes::Bytes;
 use githost::tree::{self, Finder};
@@ -142,9 +144,16 @@ pub fn why(
 
 /// The note that `commit` has sealed, if it is among `notes`.
 pub fn note_of(objects: &dyn Objects, notes: Option<ObjectId>, commit: &Commit) -> Result<Option<Note>> {
-    let Some((sealed, notes)) = seal_of(commit.message()).zip(notes) else { return Ok(None) };
-    let note = blob(objects, crate::tree::find(objects, objects.commit(notes)?.tree, commit.id)?)?;
+    let Some(sealed) = seal_of(commit.message()) else { return Ok(None) };
+    let note = note_bytes(objects, notes, commit.id)?.unwrap_or_default();
     Ok(serde_json::from_slice(&note).ok().filter(|_| seal(&note).as_bytes() == sealed))
+}
+
+/// Whatever `notes` have for `commit`, unchecked.
+pub fn note_bytes(objects: &dyn Objects, notes: Option<ObjectId>, commit: ObjectId) -> Result<Option<Bytes>> {
+    let found =
+        notes.map(|notes| crate::tree::find(objects, objects.commit(notes)?.tree, commit)).transpose()?;
+    found.flatten().map(|id| blob(objects, Some(id))).transpose()
 }
 
 fn reads_indentation(path: &RepoPath) -> bool {

@@ -189,6 +189,10 @@ impl Engine {
             .wants_checkpoint(bytes.max(2 * self.state_bytes.load(Ordering::Relaxed)).saturating_mul(times))
     }
 
+    pub fn archive(&self) -> githost::store::Archive {
+        self.store.archive()
+    }
+
     pub fn stillness(&self) -> Stillness {
         self.store.stillness()
     }

@@ -45,6 +45,19 @@ pub enum Applied {
     Set,
 }
 
+impl Action {
+    /// It keeps the first-parent ancestors of `tip` at distances 1, 2, 4 and so on.
+    pub fn seed(objects: &dyn githost::Objects, tip: ObjectId) -> githost::Result<Self> {
+        let (mut older, mut reached) = (Vec::new(), tip);
+        for distance in 1_u64.. {
+            let Some(parent) = objects.commit(reached)?.parents.first().copied() else { break };
+            older.extend(distance.is_power_of_two().then_some(parent));
+            reached = parent;
+        }
+        Ok(Self::Seed { tip, older })
+    }
+}
+
 impl Cycle<'_> {
     /// Answers for each action in order. The objects are kept only if one of them needs them.
     pub fn push(&mut self, push: Prepared) -> Vec<Result<Applied, Problem>> {

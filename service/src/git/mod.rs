@@ -91,14 +91,15 @@ impl wire::Hooks for Service {
                 Direction::Fetch => access.readable().await?,
                 Direction::Push => {
                     access.caller.require(Right::Propose)?;
-                    access.running().await?
+                    let runner = access.running().await?;
+                    runner.require_room().map(|()| runner)?
                 }
             };
             Ok(Session { access, runner, intent })
         };
         open.await.map_err(|problem: Problem| match problem.kind {
             ProblemKind::Auth => Denied::Unauthenticated(problem.to_string()),
-            ProblemKind::Forbidden => Denied::Forbidden(problem.to_string()),
+            ProblemKind::Forbidden | ProblemKind::TooLarge => Denied::Forbidden(problem.to_string()),
             ProblemKind::NotFound | ProblemKind::Validation => Denied::NotFound(problem.to_string()),
             _ => Denied::Unavailable(problem.to_string()),
         })
@@ -175,10 +176,7 @@ impl wire::Session for Session {
     fn push_rules(&self) -> (Limits, Strictness) {
         let is_import =
             self.access.caller.role.has(Right::Manage) && self.repository().target_of(&self.head()).is_none();
-        (
-            self.access.service.0.settings.limits,
-            if is_import { Strictness::Imported } else { Strictness::New },
-        )
+        (self.runner.limits(), if is_import { Strictness::Imported } else { Strictness::New })
     }
 
     fn vouches_for(&self, commit: ObjectId) -> bool {

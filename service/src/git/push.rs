@@ -149,7 +149,7 @@ impl Preparer<'_> {
 
     fn propose(&mut self, workspace: RefName, head: ObjectId) -> Result<Action, Problem> {
         if self.runner.repository.target_of(&self.trunk).is_none() {
-            return Ok(Action::Seed { tip: head, older: self.spaced_ancestors(head)? });
+            return Ok(Action::seed(&self.objects, head)?);
         }
         let mut admission = admit(
             &mut self.objects,
@@ -170,16 +170,5 @@ impl Preparer<'_> {
             admission.submission.workspace = self.caller.name.workspace(&intent.to_string())?;
         }
         Ok(Action::Propose(Box::new(admission)))
-    }
-
-    /// The first-parent ancestors of `tip` at distances 1, 2, 4 and so on.
-    fn spaced_ancestors(&self, mut tip: ObjectId) -> githost::Result<Vec<ObjectId>> {
-        let mut spaced = Vec::new();
-        for distance in 1_u64.. {
-            let Some(parent) = self.objects.commit(tip)?.parents.first().copied() else { break };
-            spaced.extend(distance.is_power_of_two().then_some(parent));
-            tip = parent;
-        }
-        Ok(spaced)
     }
 }

@@ -201,12 +201,23 @@ impl Index {
         for (key, value) in self.staged.range(keys).take(count) {
             texts.insert(key.clone(), self.decode(value)?);
         }
-        let parse = |text: &String| {
-            self.database.check(
-                serde_json::from_str(text).map_err(|cause| sled::Error::Unsupported(cause.to_string())),
-            )
-        };
-        texts.values().take(count).map(parse).collect()
+        texts.values().take(count).map(|text| self.parse(text)).collect()
+    }
+
+    /// The last `count` finished intents before `end` that are durable, newest first.
+    pub fn finished_before(&self, end: IntentId, count: usize) -> Result<Vec<Finished>> {
+        let values =
+            self.tree.range(Key::Intent(IntentId::default()).bytes()..Key::Intent(end).bytes()).values();
+        values
+            .rev()
+            .take(count)
+            .map(|value| self.parse(&self.decode::<String>(&self.database.check(value)?)?))
+            .collect()
+    }
+
+    fn parse(&self, text: &str) -> Result<Finished> {
+        self.database
+            .check(serde_json::from_str(text).map_err(|cause| sled::Error::Unsupported(cause.to_string())))
     }
 
     fn outcome_under(&self, key: Key<'_>) -> Result<Option<Outcome>> {

@@ -19,10 +19,12 @@ impl Service {
     pub fn colonies(&self, credential: &Credential) -> Result<Vec<ColonyName>, Problem> {
         Ok(self.identify(credential)?.colony.map_or_else(|| self.0.colonies.names(), |own| vec![own]))
     }
+}
 
-    /// Deletes all that a colony has stored, and revokes its tokens and keys.
-    pub async fn delete_colony(&self, credential: &Credential, name: &str) -> Result<(), Problem> {
-        let Access { service, colony, caller, .. } = self.enter(name, credential)?;
+impl Access {
+    /// Deletes all that the colony has stored, and revokes its tokens and keys.
+    pub async fn delete(self) -> Result<(), Problem> {
+        let Self { service, colony, caller, .. } = self;
         caller.require(Right::Manage)?;
         offload(move || {
             service.0.directory.forget(&colony)?;
@@ -32,9 +34,7 @@ impl Service {
         })
         .await
     }
-}
 
-impl Access {
     /// Drops garbage now, and answers once that is done.
     pub async fn repack(&self) -> Result<Packed, Problem> {
         self.caller.require(Right::Manage)?;

@@ -17,6 +17,8 @@ use crate::keys::{digest, new_token};
 pub struct NewToken {
     pub name: AgentName,
     pub role: Role,
+    /// How long it lasts. If not given, for as long as the colony allows.
+    pub days: Option<u16>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -37,6 +39,9 @@ pub struct Credentials {
     #[schemars(with = "String")]
     pub created_at: Timestamp,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub expires: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<String>,
     /// Only in the answer that creates it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -44,16 +49,19 @@ pub struct Credentials {
 }
 
 impl From<Grant> for Credentials {
-    fn from(Grant { kind, id, caller, at, .. }: Grant) -> Self {
+    fn from(Grant { kind, id, caller, at, expires, .. }: Grant) -> Self {
         let fingerprint = (kind == CredentialKind::Key).then_some(id);
-        Self { name: caller.name, role: caller.role, created_at: at, fingerprint, token: None }
+        Self { name: caller.name, role: caller.role, created_at: at, expires, fingerprint, token: None }
     }
 }
 
 impl Access {
-    pub async fn create_token(&self, NewToken { name, role }: NewToken) -> Result<Credentials, Problem> {
+    pub async fn create_token(
+        &self,
+        NewToken { name, role, days }: NewToken,
+    ) -> Result<Credentials, Problem> {
         let token = new_token();
-        let created = self.grant(CredentialKind::Token, digest(&token), Caller { name, role }).await?;
+        let created = self.grant(CredentialKind::Token, digest(&token), Caller { name, role }, days).await?;
         Ok(Credentials { token: Some(token), ..created })
     }
 
@@ -63,7 +71,7 @@ impl Access {
             Problem::validation("that is not one OpenSSH public key")
                 .then("give a .pub file, which starts like `ssh-ed25519 AAAA`")
         })?;
-        self.grant(CredentialKind::Key, fingerprint(&key), Caller { name, role }).await
+        self.grant(CredentialKind::Key, fingerprint(&key), Caller { name, role }, None).await
     }
 
     pub async fn credentials(&self, kind: CredentialKind) -> Result<Vec<Credentials>, Problem> {
@@ -86,13 +94,27 @@ impl Access {
         offload(move || service.0.directory.revoke(&colony, kind, &name)).await
     }
 
-    async fn grant(&self, kind: CredentialKind, id: String, caller: Caller) -> Result<Credentials, Problem> {
+    async fn grant(
+        &self,
+        kind: CredentialKind,
+        id: String,
+        caller: Caller,
+        days: Option<u16>,
+    ) -> Result<Credentials, Problem> {
         self.caller.require(Right::Manage)?;
-        self.readable().await?;
+        let (longest, most) =
+            self.readable().await?.quotas.as_ref().map(|it| (it.credential_days, it.credentials)).unzip();
+        let (days, allowed) =
+            (days.map(u32::from).or(longest), 1..=longest.unwrap_or(u16::MAX.into()).min(u16::MAX.into()));
+        if days.is_some_and(|days| !allowed.contains(&days)) {
+            return Err(Problem::validation(format!("here a token lasts from 1 to {} days", allowed.end())));
+        }
+        let expires =
+            days.map(|days| Timestamp::now() + jiff::SignedDuration::from_hours(24 * i64::from(days)));
         let (service, grant) = (
             self.service.clone(),
-            Grant { kind, id, colony: self.colony.clone(), caller, at: Timestamp::now() },
+            Grant { kind, id, colony: self.colony.clone(), caller, at: Timestamp::now(), expires },
         );
-        offload(move || service.0.directory.grant(grant.clone()).map(|()| grant.into())).await
+        offload(move || service.0.directory.grant(grant.clone(), most).map(|()| grant.into())).await
     }
 }

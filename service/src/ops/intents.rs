@@ -95,7 +95,7 @@ impl IntentView {
         }
     }
 
-    fn of_live(colony: &Colony, live: &Live) -> Self {
+    pub(super) fn of_live(colony: &Colony, live: &Live) -> Self {
         let view = Self { returns: live.returns, ..Self::new(&live.intent, colony.status_of(live)) };
         match &live.progress {
             Progress::Open | Progress::Landed(_) => view,
@@ -109,7 +109,7 @@ impl IntentView {
         }
     }
 
-    fn of_finished(Finished { intent, ending }: Finished) -> Self {
+    pub(super) fn of_finished(Finished { intent, ending }: Finished) -> Self {
         match ending {
             Ending::Done { proposal, agent, commit } => Self {
                 by: Some(agent),

@@ -1,14 +1,17 @@
 //! What callers can do. Each operation checks its own right, so a door only translates.
 
+mod browse;
 mod code;
 mod colonies;
 mod credentials;
 mod intents;
 mod lessons;
 mod lineage;
+mod map;
 mod metrics;
 mod modules;
 mod oversight;
+mod overview;
 mod policy;
 mod recipe;
 mod review;
@@ -20,6 +23,7 @@ mod upstream;
 
 use std::sync::Arc;
 
+pub use browse::{Content, Excerpt, Landed, Lineage};
 pub use code::CodeReport;
 pub use colonies::Packed;
 use colony::{AgentName, Caller, ColonyName, Problem, ProblemKind, Right, Role};
@@ -27,8 +31,10 @@ pub use credentials::{CredentialKind, Credentials, NewKey, NewToken};
 use githost::wire::{Credential, offload};
 pub use intents::{Added, IntentPage, IntentQuery, IntentView, NewIntents, Withdrawal};
 pub use lineage::{PublishedKey, PublishedKeys};
+pub use map::{Chart, Plot};
 pub use modules::NewModule;
 pub use oversight::{Decides, Immunity, Measure, Metrics, Spend};
+pub use overview::{AgentView, Roster, Trends};
 pub use policy::PolicyView;
 pub use recipe::{ModuleRequest, RecipeReport, RenameRequest, Worked};
 pub use review::{Decision, ProposalView, ReviewItem};
@@ -55,6 +61,8 @@ pub struct Access {
     pub(crate) issuer: String,
     /// The serial number of the lease whose token this came with, if it did.
     pub(crate) lease: Option<u64>,
+    /// Whether a person who is signed in waits for it.
+    pub(crate) is_urgent: bool,
 }
 
 impl Service {
@@ -71,7 +79,7 @@ impl Service {
     /// Lets anyone read a public colony. One that is private looks like one that does not exist.
     pub(crate) async fn enter_publicly(&self, colony: &str) -> Result<Access, Problem> {
         let (colony, caller) = (colony.parse()?, Caller { name: AgentName::anonymous(), role: Role::Reader });
-        let access = Access { service: self.clone(), colony, caller, issuer: String::new(), lease: None };
+        let access = self.access(colony, caller, String::new());
         let is_public = access.readable().await.is_ok_and(|runner| runner.front().policy.access.public);
         if is_public { Ok(access) } else { Err(unknown(&Credential::None)) }
     }
@@ -83,13 +91,7 @@ impl Service {
         issuer: String,
         credential: &Credential,
     ) -> Result<Access, Problem> {
-        let access = |colony, caller| Access {
-            service: self.clone(),
-            colony,
-            caller,
-            issuer: issuer.clone(),
-            lease: None,
-        };
+        let access = |colony, caller| self.access(colony, caller, issuer.clone());
         if issuer == self.0.keys.admin_digest {
             return Ok(access(colony.parse()?, Caller::admin()));
         }
@@ -123,7 +125,7 @@ impl Service {
         let (pass, issuer) =
             found.filter(|(pass, _)| pass.expires > jiff::Timestamp::now()).ok_or_else(lease_ended)?;
         let caller = Caller { name: pass.agent, role: Role::Agent };
-        Ok(Access { service: self.clone(), colony, caller, issuer, lease: Some(pass.serial) })
+        Ok(Access { lease: Some(pass.serial), ..self.access(colony, caller, issuer) })
     }
 
     /// Lets in one of the built-in agents that a colony's policy has the server keep at work.
@@ -131,12 +133,16 @@ impl Service {
         let name = AgentName::resident(number);
         let (caller, issuer) =
             (Caller { name: name.clone(), role: Role::Agent }, self.0.keys.admin_digest.clone());
-        (name, Access { service: self.clone(), colony: colony.clone(), caller, issuer, lease: None })
+        (name, self.access(colony.clone(), caller, issuer))
     }
 
     /// How many of those each running colony wants.
     pub fn residents(&self) -> tokio::sync::watch::Receiver<std::collections::BTreeMap<ColonyName, u32>> {
         self.0.colonies.commons.residents.subscribe()
+    }
+
+    fn access(&self, colony: ColonyName, caller: Caller, issuer: String) -> Access {
+        Access { service: self.clone(), colony, caller, issuer, lease: None, is_urgent: false }
     }
 
     fn is_admin(&self, credential: &Credential) -> bool {
@@ -158,7 +164,7 @@ fn unknown(credential: &Credential) -> Problem {
         Credential::Token(token) if Passes::claimed_lessee(token).is_some() => {
             "a lease's token is good only for git"
         }
-        Credential::Token(_) => "that token is wrong or has been revoked",
+        Credential::Token(_) => "that token is wrong, has expired or has been revoked",
         Credential::Key(_) => "that key is not registered",
     };
     Problem::new(ProblemKind::Auth, message)
@@ -227,7 +233,8 @@ impl Access {
         job: impl FnOnce(&mut Cycle<'_>, &Caller) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
         self.caller.require(right)?;
-        let caller = self.caller.clone();
-        self.running().await?.submit(move |cycle, _| job(cycle, &caller)).await
+        let (caller, runner) = (self.caller.clone(), self.running().await?);
+        let job = move |cycle: &mut Cycle<'_>, _: &mut crate::runner::Watchers| job(cycle, &caller);
+        if self.is_urgent { runner.submit_urgently(job).await } else { runner.submit(job).await }
     }
 }

@@ -30,6 +30,8 @@ impl Access {
 
     /// The new policy also holds for changes that are approved and have yet to land.
     pub async fn change_policy(&self, change: PolicyChange) -> Result<PolicyView, Problem> {
+        self.caller.require(Right::Manage)?;
+        let quotas = self.running().await?.quotas.clone();
         self.in_cycle(Right::Manage, move |cycle, caller| {
             let (event, known) = (cycle.colony().change_policy(caller, &change)?, &cycle.colony().policy);
             let is_unknown =
@@ -37,12 +39,24 @@ impl Access {
             if let Some(Event::PolicyChanged { policy, .. }) = &event
                 && let Some(name) = policy.models().find(is_unknown)
             {
+                let (whose, next) = if quotas.is_some() {
+                    ("its account", "add that at /account")
+                } else {
+                    ("the server", "have its operator add that under [models] in its settings")
+                };
                 let message = format!(
-                    "the server has no model called {name:?}; it has {:?}",
+                    "{whose} has no model called {name:?}; it has {:?}",
                     Vec::from_iter(cycle.models().names())
                 );
-                return Err(Problem::validation(message)
-                    .then("have its operator add that under [models] in its settings"));
+                return Err(Problem::validation(message).then(next));
+            }
+            if let (Some(Event::PolicyChanged { policy, .. }), Some(quotas)) = (&event, &quotas)
+                && policy.agents.builtin > quotas.builtin_agents
+            {
+                return Err(Problem::conflict(format!(
+                    "an account's colony has at most {} built-in agents",
+                    quotas.builtin_agents
+                )));
             }
             cycle.record_all(event)?;
             Ok(PolicyView::from(&*cycle.colony().policy))

@@ -8,7 +8,8 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Access, Standing};
+use super::{Access, Excerpt, Standing};
+use crate::engine::Cycle;
 use crate::runner::Awaited;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -35,6 +36,8 @@ pub struct ReviewItem {
     pub reads: Vec<RepoPath>,
     /// The last run of the tests on it.
     pub tests: Option<std::sync::Arc<colony::Run>>,
+    /// Changes whenever its diff, its reason or its test result does.
+    pub version: String,
 }
 
 /// A proposal with all that it would change.
@@ -54,11 +57,23 @@ pub struct Decision {
     /// For the agent, with a return or a rejection.
     #[serde(default)]
     pub comments: Vec<Comment>,
+    /// The item's `version` as it was read. If that has changed since, nothing is decided.
+    pub version: Option<String>,
 }
 
 impl From<&Undecided> for ReviewItem {
     fn from(open @ Undecided { proposal, tested, is_batched, .. }: &Undecided) -> Self {
+        let writes = Vec::from_iter(
+            proposal.shown_writes().into_iter().map(|write| (write.path, write.before, write.after)),
+        );
+        let seen = (
+            proposal.patch.head.1,
+            writes,
+            open.escalation().map(ToString::to_string),
+            tested.as_ref().map(|run| run.result),
+        );
         Self {
+            version: crate::keys::digest(&format!("{seen:?}"))[..16].into(),
             tests: tested.clone(),
             proposal_id: proposal.id,
             reason: open.escalation().map_or("it needs nobody".into(), ToString::to_string),
@@ -81,6 +96,7 @@ impl From<&Undecided> for ReviewItem {
 impl From<&Sample> for ReviewItem {
     fn from(Sample { outcome, commit, layer, paths, at }: &Sample) -> Self {
         Self {
+            version: format!("{commit:.16}"),
             tests: None,
             proposal_id: outcome.proposal,
             reason: format!(
@@ -125,34 +141,52 @@ impl Access {
     }
 
     pub async fn show(&self, id: ProposalId) -> Result<ProposalView, Problem> {
-        let found = self.in_cycle(Right::Decide, move |cycle, _| {
-            let (state, objects) = (&cycle.colony().oversight, cycle.objects());
-            Ok(match (state.canaries.get(&id), state.samples.get(&id)) {
-                (Some(canary), _) => (ReviewItem::from(&canary.guise), canary.diff.clone(), Vec::new()),
-                (_, Some(sample)) => {
-                    ((&**sample).into(), String::new(), tree::changes_in(objects, sample.commit)?)
-                }
-                _ => cycle
-                    .undecided(id)
-                    .map(|open| (open.into(), String::new(), open.proposal.shown_writes()))?,
-            })
-        });
-        let ((item, diff, writes), repository) = (found.await?, self.readable().await?.repository.clone());
+        let ((item, diff, writes), repository) = (
+            self.in_cycle(Right::Decide, move |cycle, _| find(cycle, id)).await?,
+            self.readable().await?.repository.clone(),
+        );
         offload(move || Ok(ProposalView { diff: diff + &hooks::show_patch(&repository, &writes)?, item }))
             .await
+    }
+
+    /// As [`Self::show`], with no more than fits on a page.
+    pub async fn card(&self, id: ProposalId) -> Result<(ReviewItem, Excerpt), Problem> {
+        let ((item, diff, writes), repository) = (
+            self.in_cycle(Right::Decide, move |cycle, _| find(cycle, id)).await?,
+            self.readable().await?.repository.clone(),
+        );
+        let excerpt = offload(move || Excerpt::of(&repository, &writes)).await?;
+        Ok((item, Excerpt { patch: diff + &excerpt.patch, ..excerpt }))
     }
 
     /// Answers with what became of the proposal, which for an approved one is up to the trunk writer.
     pub async fn decide(
         &self,
         id: ProposalId,
-        Decision { decision, why, comments }: Decision,
+        Decision { decision, why, comments, version }: Decision,
     ) -> Result<Standing, Problem> {
         self.caller.require(Right::Decide)?;
         let (caller, runner) = (self.caller.clone(), self.running().await?);
-        let awaited = runner.submit(move |cycle, watchers| {
+        let awaited = runner.submit_urgently(move |cycle, watchers| {
+            if let Some(version) = version
+                && find(cycle, id)?.0.version != version
+            {
+                return Err(
+                    Problem::conflict(format!("{id} has changed since you read it")).then("read it again")
+                );
+            }
             Ok(Awaited::new(cycle.decide(&caller, id, decision, &why, &comments)?, cycle, watchers))
         });
         Ok(Standing::from(&awaited.await?.outcome(&runner, limits::VERDICT_WAIT).await?))
     }
+}
+
+/// With its diff as text, if it is a canary, and otherwise as writes.
+fn find(cycle: &Cycle<'_>, id: ProposalId) -> Result<(ReviewItem, String, Vec<tree::Change>), Problem> {
+    let (state, objects) = (&cycle.colony().oversight, cycle.objects());
+    Ok(match (state.canaries.get(&id), state.samples.get(&id)) {
+        (Some(canary), _) => (ReviewItem::from(&canary.guise), canary.diff.clone(), Vec::new()),
+        (_, Some(sample)) => ((&**sample).into(), String::new(), tree::changes_in(objects, sample.commit)?),
+        _ => cycle.undecided(id).map(|open| (open.into(), String::new(), open.proposal.shown_writes()))?,
+    })
 }

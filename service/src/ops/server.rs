@@ -1,13 +1,13 @@
 //! Operations on the server as a whole.
 
-use colony::{Caller, ColonyName, Problem, Right};
+use colony::{AgentName, Caller, ColonyName, Problem, Right};
 use config::{PolicyChange, Preset};
 use githost::RefName;
 use githost::wire::{Credential, offload};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{PolicyView, Status, unknown};
+use super::{Access, PolicyView, Status, unknown};
 use crate::Service;
 use crate::git::check_trunk_name;
 use crate::keys::digest;
@@ -68,26 +68,53 @@ impl Service {
 
     pub async fn create_colony(&self, credential: &Credential, new: NewColony) -> Result<Status, Problem> {
         self.require_admin(credential)?;
+        self.found_colony(new, self.0.keys.admin_digest.clone(), None).await?.status().await
+    }
+
+    /// `owner` is an account, with how many colonies it may have.
+    pub(crate) async fn found_colony(
+        &self,
+        new: NewColony,
+        issuer: String,
+        owner: Option<(AgentName, usize)>,
+    ) -> Result<Access, Problem> {
         let trunk = RefName::branch(new.trunk.as_deref().unwrap_or("main"))?;
         check_trunk_name(&trunk)?;
-        let access = self.enter(new.name.as_str(), credential)?;
+        let name = owner.as_ref().map_or_else(AgentName::admin, |(name, _)| name.clone());
+        let access = self.access(new.name.clone(), Caller { name, role: colony::Role::Owner }, issuer);
         let is_new = self.0.colonies.reserve(&new.name);
         let is_free = is_new
-            || (new.reuse_empty && access.running().await?.repository.refs_under(&["refs/"]).is_empty());
+            || (new.reuse_empty
+                && owner.is_none()
+                && self.0.directory.owner_of(&new.name).is_none()
+                && access.running().await?.repository.refs_under(&["refs/"]).is_empty());
         if !is_free {
             return Err(Problem::conflict(format!("there is already a colony called {}", new.name))
                 .then("choose another name"));
         }
         let policy = PolicyChange { preset: new.preset, ..PolicyChange::default() };
-        let founded = access
-            .in_cycle(Right::Manage, move |cycle, _| Ok(cycle.record(cycle.colony().found(trunk, &policy)?)?))
-            .await;
+        let (service, colony) = (self.clone(), new.name.clone());
+        let founded = async {
+            offload(move || {
+                service
+                    .0
+                    .directory
+                    .set_owner(&colony, owner)
+                    .and_then(|()| service.0.colonies.restart(&colony))
+            })
+            .await?;
+            access
+                .in_cycle(Right::Manage, move |cycle, _| {
+                    Ok(cycle.record(cycle.colony().found(trunk, &policy)?)?)
+                })
+                .await
+        }
+        .await;
         if founded.is_err() && is_new {
             let service = self.clone();
             offload(move || service.0.colonies.remove(&new.name)).await?;
         }
-        founded?;
-        access.status().await
+        founded.map(|()| access)
     }
 
     pub(crate) fn require_admin(&self, credential: &Credential) -> Result<(), Problem> {

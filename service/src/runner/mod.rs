@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use budget::Budgets;
 use colony::{AgentName, ColonyName, Problem, ProblemKind};
 use config::{Policy, Settings, limits};
-use githost::store::{Repository, Stillness};
+use githost::store::{Archive, Repository, Stillness};
 use githost::{ObjectId, Objects, RefName, Result};
 use hooks::History;
 use hooks::certify::Tried;
@@ -53,6 +53,8 @@ pub struct Commons {
     pub sandbox: Arc<Sandbox>,
     pub models: Arc<Models>,
     pub webhooks: Webhooks,
+    /// For an account's colony.
+    pub quotas: Option<Arc<config::AccountSettings>>,
     pub clients: Arc<crate::clients::Clients>,
     /// The built-in agents that each running colony wants, if it wants any.
     pub residents: watch::Sender<BTreeMap<ColonyName, u32>>,
@@ -61,6 +63,8 @@ pub struct Commons {
 enum Request {
     Run(Work),
     Chore(Chore),
+    /// Something is among [`Shared::urgent`].
+    Wake,
     Stop,
 }
 
@@ -79,6 +83,10 @@ pub struct Runner {
     pub served: Mutex<ServedTips>,
     pub counts: Counts,
     pub syncer: crate::upstream::Syncer,
+    pub quotas: Option<Arc<config::AccountSettings>>,
+    /// By folder, for the map.
+    pub file_counts: Mutex<githost::IdMap<u64>>,
+    limits: config::Limits,
     budgets: Mutex<Budgets>,
     requests: mpsc::Sender<Request>,
     shared: Arc<Shared>,
@@ -88,6 +96,10 @@ pub struct Runner {
 struct Shared {
     front: RwLock<Arc<Front>>,
     feed: broadcast::WeakSender<Arc<[Activity]>>,
+    changes: watch::Receiver<()>,
+    /// What people wait for. It is done ahead of all that agents have queued, in a cycle of its own.
+    urgent: Mutex<Vec<Job>>,
+    archivists: Mutex<Vec<oneshot::Sender<Archive>>>,
     /// Why the loop has failed, and when.
     failure: OnceLock<(Problem, Instant)>,
 }
@@ -106,7 +118,12 @@ impl Runner {
         engine.set_models(commons.models.clone());
         let (requests, inbox) = mpsc::channel(limits::QUEUED_REQUESTS);
         let feed = broadcast::Sender::new(limits::WATCH_BACKLOG_CYCLES);
+        let (changed, changes) = watch::channel(());
+        let (quotas, limits) = (commons.quotas.clone(), commons.settings.limits);
         let shared = Arc::new(Shared {
+            changes,
+            urgent: Mutex::default(),
+            archivists: Mutex::default(),
             front: RwLock::new(Front::of(&engine)),
             feed: feed.downgrade(),
             failure: OnceLock::new(),
@@ -117,6 +134,7 @@ impl Runner {
             commons.sandbox.folder_of(&name),
             repository.clone(),
             index.clone(),
+            quotas.as_ref().is_none_or(|quotas| quotas.setup_network),
         );
         let (testers, models) = (workers.shared(), commons.models.clone());
         let mut state = Loop {
@@ -125,6 +143,7 @@ impl Runner {
             engine,
             inbox,
             watchers: Watchers::new(feed),
+            changed,
             upkeep: Upkeep::new(commons.settings.storage),
             runtime: tokio::runtime::Handle::current(),
             shared: shared.clone(),
@@ -150,6 +169,9 @@ impl Runner {
             served: Mutex::default(),
             counts: Counts::default(),
             syncer: Default::default(),
+            quotas,
+            file_counts: Mutex::default(),
+            limits,
             budgets: Mutex::default(),
             requests,
             shared,
@@ -162,12 +184,64 @@ impl Runner {
         &self,
         job: impl FnOnce(&mut Cycle<'_>, &mut Watchers) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
-        let (sender, receiver) = oneshot::channel();
-        let job: Job = Box::new(|cycle, watchers| {
-            let result = job(cycle, watchers);
-            Box::new(|| drop(sender.send(result)))
-        });
+        let (job, receiver) = packed(job);
         self.ask(Request::Run(Work::Job(job)), receiver).await?
+    }
+
+    /// As [`Self::submit`], ahead of the queue.
+    pub async fn submit_urgently<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut Cycle<'_>, &mut Watchers) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let (job, receiver) = packed(job);
+        self.shared.urgent.lock().push(job);
+        self.wake_for(receiver).await?
+    }
+
+    pub async fn archive(&self) -> Result<Archive, Problem> {
+        let (sender, receiver) = oneshot::channel();
+        self.shared.archivists.lock().push(sender);
+        self.wake_for(receiver).await
+    }
+
+    /// A loop whose queue is full is awake.
+    async fn wake_for<T>(&self, receiver: oneshot::Receiver<T>) -> Result<T, Problem> {
+        let _ = self.requests.try_send(Request::Wake);
+        tokio::select! {
+            biased;
+            Ok(answer) = receiver => Ok(answer),
+            problem = self.why_stopped() => Err(problem),
+        }
+    }
+
+    /// Hears of each cycle from now on that changes anything.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        let mut changes = self.shared.changes.clone();
+        changes.mark_unchanged();
+        changes
+    }
+
+    pub fn tip(&self) -> Option<ObjectId> {
+        self.repository.target_of(&self.front().trunk_ref)
+    }
+
+    /// For what is sent to it now. An account's colony takes no more than it has room for, and no large files.
+    pub fn limits(&self) -> config::Limits {
+        let Some(quotas) = &self.quotas else { return self.limits };
+        let room = quotas.colony_bytes.saturating_sub(self.repository.usage().bytes);
+        config::Limits {
+            max_pack_bytes: self.limits.max_pack_bytes.min(room),
+            max_lfs_bytes: 0,
+            ..self.limits
+        }
+    }
+
+    pub fn require_room(&self) -> Result<(), Problem> {
+        let full = || {
+            Problem::new(ProblemKind::TooLarge, "this colony has all the bytes that an account's may")
+                .then("ask the server's operator for more")
+        };
+        (self.limits().max_pack_bytes > 0).then_some(()).ok_or_else(full)
     }
 
     /// Takes a checkpoint, so that the colony's files hold all that has been acknowledged.
@@ -243,6 +317,17 @@ impl Runner {
     }
 }
 
+fn packed<T: Send + 'static>(
+    job: impl FnOnce(&mut Cycle<'_>, &mut Watchers) -> T + Send + 'static,
+) -> (Job, oneshot::Receiver<T>) {
+    let (sender, receiver) = oneshot::channel();
+    let job: Job = Box::new(|cycle, watchers| {
+        let result = job(cycle, watchers);
+        Box::new(|| drop(sender.send(result)))
+    });
+    (job, receiver)
+}
+
 pub fn stopped() -> Problem {
     Problem::new(ProblemKind::Unavailable, "the colony has stopped").then("try again shortly")
 }
@@ -270,6 +355,7 @@ struct Loop {
     engine: Engine,
     inbox: mpsc::Receiver<Request>,
     watchers: Watchers,
+    changed: watch::Sender<()>,
     /// To models. They end with the loop.
     calls: JoinSet<()>,
     /// What [`Commons::start_mark`] was last made to say.
@@ -293,6 +379,15 @@ impl Loop {
         // Tests may be due from before a restart.
         self.cycle(Vec::new())?;
         while let Some((jobs, chores)) = self.next_work() {
+            let urgent = std::mem::take(&mut *self.shared.urgent.lock());
+            if !urgent.is_empty() {
+                self.cycle(urgent.into_iter().map(Work::Job).collect())?;
+            }
+            self.shared
+                .archivists
+                .lock()
+                .drain(..)
+                .for_each(|sender| drop(sender.send(self.engine.archive())));
             self.cycle(jobs)?;
             for chore in chores {
                 match chore {
@@ -328,6 +423,7 @@ impl Loop {
             match request {
                 Request::Run(job) => jobs.push(job),
                 Request::Chore(chore) => chores.push(chore),
+                Request::Wake => {}
                 Request::Stop => return None,
             }
         }
@@ -353,6 +449,7 @@ impl Loop {
         self.start_outside_work();
         if !records.is_empty() {
             *self.shared.front.write() = Front::of(&self.engine);
+            self.changed.send_replace(());
         }
         self.commons.webhooks.tell(&self.name, self.engine.colony(), &records);
         self.watchers.tell(self.engine.colony(), &records);

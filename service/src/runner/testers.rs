@@ -66,11 +66,18 @@ impl Sandbox {
 }
 
 impl Testers {
-    pub fn new(sandbox: Arc<Sandbox>, folder: PathBuf, repository: Repository, index: Index) -> Self {
-        let (logs, workshop) = (
+    pub fn new(
+        sandbox: Arc<Sandbox>,
+        folder: PathBuf,
+        repository: Repository,
+        index: Index,
+        has_network: bool,
+    ) -> Self {
+        let (logs, mut workshop) = (
             folder.join("logs"),
             Workshop::new(sandbox.jail.clone(), folder, repository.large_files().clone()),
         );
+        workshop.has_network = has_network;
         Self { shared: Arc::new(Shared { sandbox, workshop, logs, repository, index }), threads: Vec::new() }
     }
 

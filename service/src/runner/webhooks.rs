@@ -17,8 +17,8 @@ const BACKLOG: usize = 1000;
 
 #[derive(Clone, Serialize)]
 struct Notice {
-    colony: ColonyName,
-    /// `waiting`, `audit`, `escalated` or `red`.
+    colony: Option<ColonyName>,
+    /// `waiting`, `audit`, `escalated` or `red`; or, with no colony, `request`.
     event: &'static str,
     id: String,
     text: String,
@@ -33,15 +33,23 @@ impl Webhooks {
         let start = |WebhookSettings { url, secret_env, colonies }: &WebhookSettings| {
             let secret =
                 config::secret("webhooks.secret_env", secret_env).map_err(|cause| cause.to_string())?;
-            let client = reqwest::Client::builder()
-                .redirect(reqwest::redirect::Policy::none())
-                .timeout(Duration::from_secs(10))
-                .build();
-            let (sender, notices) = mpsc::channel(BACKLOG);
-            tokio::spawn(deliver(client.map_err(|cause| cause.to_string())?, url.clone(), secret, notices));
-            Ok((colonies.clone(), sender))
+            let client = githost::remote::Reach::Anywhere.client().map_err(|cause| cause.to_string())?;
+            Ok((colonies.clone(), start_delivering(client, url.clone(), secret)))
         };
         settings.iter().map(start).collect::<Result<_, _>>().map(Self)
+    }
+
+    pub fn one(client: reqwest::Client, url: String, secret: String) -> Self {
+        Self([(Vec::new(), start_delivering(client, url, secret))].into())
+    }
+
+    /// Tells those that hear of all colonies that someone has asked for an account.
+    pub fn tell_operator(&self, id: String, text: String) {
+        let notice = Notice { colony: None, event: "request", id, text };
+        self.0
+            .iter()
+            .filter(|(names, _)| names.is_empty())
+            .for_each(|(_, sender)| drop(sender.try_send(notice.clone())));
     }
 
     /// `colony` is as `records` have left it.
@@ -86,11 +94,17 @@ fn notice(name: &ColonyName, colony: &Colony, Record { at, event }: &Record) -> 
         _ => return None,
     };
     Some(Notice {
-        colony: name.clone(),
+        colony: Some(name.clone()),
         event,
         text: text::line(&redact(&format!("{name}: {id} {text}"))),
         id,
     })
+}
+
+fn start_delivering(client: reqwest::Client, url: String, secret: String) -> mpsc::Sender<Notice> {
+    let (sender, notices) = mpsc::channel(BACKLOG);
+    tokio::spawn(deliver(client, url, secret, notices));
+    sender
 }
 
 /// Sends at most a message a second, as Slack asks, with all that has gathered meanwhile.
@@ -110,6 +124,7 @@ async fn deliver(client: reqwest::Client, url: String, secret: String, mut inbox
                 .chain_update(format!("{time}.{body}"));
             let request = client
                 .post(&url)
+                .timeout(Duration::from_secs(10))
                 .header("content-type", "application/json")
                 .header("x-firetrident-timestamp", time)
                 .header(

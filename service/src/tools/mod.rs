@@ -20,7 +20,7 @@ mod search;
 mod sense;
 mod take;
 mod think;
-mod why;
+pub(crate) mod why;
 
 use std::sync::LazyLock;
 use std::time::Duration;

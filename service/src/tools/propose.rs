@@ -85,6 +85,7 @@ impl Operation for Propose {
         let Self { summary, files, head_sha, intent_id, not_verified, lesson, recipe, appeal, keep, wait } =
             self;
         let wait = waiting(wait, limits::TOOL_WAIT)?;
+        agent.runner.require_room()?;
         let call = foldhash::quality::FixedState::default()
             .hash_one((&summary, &files, head_sha, intent_id, appeal));
         let mut options = Options {

@@ -40,24 +40,24 @@ impl Operation for Why {
             Ok((base, colony.trunk.as_ref().map_or(base, |trunk| trunk.seed)))
         });
         let (base, seed) = ends.await?;
-        offload(move || {
-            let notes = runner.repository.target_of(&notes::notes_ref());
-            let mut answer = notes::why::why(
-                &runner.repository,
-                &Indexed { runner: &runner, seed },
-                notes,
-                base,
-                path,
-                self.line,
-            )?;
-            let proposal = answer.note.as_ref().and_then(|note| note.proposal_id.parse().ok());
-            answer.reverted_by =
-                proposal.map(|id| runner.index.revert_of(id)).transpose()?.flatten().map(|id| id.to_string());
-            answer.holds = answer.holds.map(|holds| holds && answer.reverted_by.is_none());
-            Ok(answer)
-        })
-        .await
+        offload(move || answer(&runner, base, seed, path, self.line)).await
     }
+}
+
+pub fn answer(
+    runner: &Runner,
+    base: ObjectId,
+    seed: ObjectId,
+    path: RepoPath,
+    line: usize,
+) -> Result<Answer, Problem> {
+    let notes = runner.repository.target_of(&notes::notes_ref());
+    let mut answer = notes::why::why(&runner.repository, &Indexed { runner, seed }, notes, base, path, line)?;
+    let proposal = answer.note.as_ref().and_then(|note| note.proposal_id.parse().ok());
+    answer.reverted_by =
+        proposal.map(|id| runner.index.revert_of(id)).transpose()?.flatten().map(|id| id.to_string());
+    answer.holds = answer.holds.map(|holds| holds && answer.reverted_by.is_none());
+    Ok(answer)
 }
 
 impl Log for Indexed<'_> {

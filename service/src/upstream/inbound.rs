@@ -42,7 +42,7 @@ impl Round<'_> {
         let (branch, fetched) = fetched.await.map_err(cannot("fetch"))?;
         let learned = Address {
             branch: Some(branch.clone()),
-            host_key: self.remote.ssh.host_key.get().cloned(),
+            host_key: self.remote.ssh.as_ref().and_then(|ssh| ssh.host_key.get().cloned()),
             ..Address::clone(&self.address)
         };
         if learned != *self.address {

@@ -125,10 +125,10 @@ impl<'a> Round<'a> {
             reach: address.reach,
             http,
             login: token.map(|token| (address.user.clone().unwrap_or("x-access-token".into()), token)),
-            ssh: SshLogin { key: Arc::new(deploy_key(&commons.keys, &address)), host_key },
+            ssh: Some(SshLogin { key: Arc::new(deploy_key(&commons.keys, &address)), host_key }),
             runtime: tokio::runtime::Handle::current(),
         };
-        Ok(Self { runner, pace, address, remote, github, limits: commons.settings.limits })
+        Ok(Self { runner, pace, address, remote, github, limits: runner.limits() })
     }
 
     /// What the API cannot do now holds up no commit.

@@ -73,7 +73,9 @@ impl Round<'_> {
         let own =
             RefName::branch(&if is_rolling { state.branch_of(state.series) } else { CHECKS_BRANCH.into() })?;
         let offered = offered.filter(|at| is_rolling || (self.address.counts_checks && Some(*at) != ready));
-        let offered = offered.filter(|at| state.link.is_none_or(|link| at.position >= link.returned_at && *at != link.returned));
+        let offered = offered.filter(|at| {
+            state.link.is_none_or(|link| at.position >= link.returned_at && *at != link.returned)
+        });
         // An empty pull request is not opened, but an open one must not keep what trunk has undone.
         let offered = match offered.filter(|_| is_rolling && last.is_none()) {
             Some(at) if !self.has_news(&state, at)? => None,

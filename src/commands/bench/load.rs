@@ -149,7 +149,7 @@ impl Bench {
     }
 
     async fn worker(&self, number: usize, author: &Author) -> Result<Worker, Problem> {
-        let new = NewToken { name: format!("a{number}").parse()?, role: Role::Agent };
+        let new = NewToken { name: format!("a{number}").parse()?, role: Role::Agent, days: None };
         let token =
             self.client.post::<Credentials>(&self.path("tokens"), &new).await?.token.unwrap_or_default();
         let url = &self.client.login.url;

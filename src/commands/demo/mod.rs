@@ -1,5 +1,6 @@
 //! Scripted agents push to a small project, with stock git, through a real server.
 
+mod crowd;
 mod stage;
 
 use colony::{Judgement, Problem};
@@ -22,10 +23,25 @@ const PROJECT: [(&str, &str); 4] = [
     ),
 ];
 
-pub async fn run(output: Output) -> Result<(), Problem> {
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Whether agents then keep working, for the dashboard, until Ctrl-C [default: on a terminal]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", require_equals = true)]
+    stay: Option<bool>,
+}
+
+pub async fn run(Arguments { stay }: Arguments, output: Output) -> Result<(), Problem> {
     let scratch = tempfile::tempdir().map_err(cannot("make a temporary folder"))?;
     let (server, client) = Server::start_private(&scratch.path().join("data")).await?;
-    let played = async { play(&Stage::new(client, scratch.path(), output, &PROJECT).await?).await }.await;
+    let played = async {
+        let stage = Stage::new(client, scratch.path(), output, &PROJECT).await?;
+        let status = play(&stage).await?;
+        if stay.unwrap_or(!output.is_json && std::io::IsTerminal::is_terminal(&std::io::stdout())) {
+            crowd::work(&stage).await?;
+        }
+        Ok::<_, Problem>(status)
+    }
+    .await;
     server.stop().await?;
     let status = played?;
     if output.is_json { output.show(&status, |_| String::new()) } else { Ok(()) }
@@ -66,7 +82,12 @@ async fn play(stage: &Stage) -> Result<Status, Problem> {
     di.edit("deploy/production.toml", "2", "3", "Run three replicas")?;
     di.push(&["-o", "not-verified=Not tried under load"], "waiting")?;
     for ReviewItem { proposal_id, .. } in stage.client.get::<Vec<_>>(&stage.path("/review")).await? {
-        let decision = Decision { decision: Judgement::Approve, why: String::new(), comments: Vec::new() };
+        let decision = Decision {
+            decision: Judgement::Approve,
+            why: String::new(),
+            comments: Vec::new(),
+            version: None,
+        };
         let standing: Standing =
             stage.client.post(&stage.path(&format!("/review/{proposal_id}")), &decision).await?;
         stage.tell(&format!(

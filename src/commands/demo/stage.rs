@@ -77,7 +77,7 @@ impl Stage {
         reader.git(&["notes", "--ref=firetrident", "show", "HEAD"])?;
         reader.git(&["-c", "gpg.ssh.allowedSignersFile=signers", "verify-commit", "HEAD"])?;
         self.tell(&format!(
-            "\nThe server is gone after this, but that clone stays. To check it yourself:\n\n  cd {}\n  \
+            "\nThat clone outlasts the server. To check it yourself:\n\n  cd {}\n  \
              git notes --ref=firetrident show HEAD | sha256sum    # equals the FT-Note trailer\n  \
              git -c gpg.ssh.allowedSignersFile=signers verify-commit HEAD",
             reader.folder.display()
@@ -90,8 +90,10 @@ impl Stage {
         role: Role,
         folder: PathBuf,
     ) -> Result<Agent<'a>, Problem> {
-        let created: Credentials =
-            self.client.post(&self.path("/tokens"), &NewToken { name: name.parse()?, role }).await?;
+        let created: Credentials = self
+            .client
+            .post(&self.path("/tokens"), &NewToken { name: name.parse()?, role, days: None })
+            .await?;
         let url = self.client.git_url(&COLONY.parse()?);
         std::fs::create_dir_all(&folder).map_err(cannot("make a clone's folder"))?;
         let git = Git::isolated(&folder)

@@ -1,6 +1,10 @@
 //! Who may enter which colony, and which keys have signed landings. Kept in a journal of its own.
 
+mod accounts;
+
 use std::collections::{BTreeMap, HashMap};
+
+pub use accounts::{Account, Admission, Person};
 
 use colony::{AgentName, Caller, ColonyName, Problem};
 use githost::store::{FileJournal, Folder, Journal};
@@ -33,6 +37,14 @@ pub struct Grant {
     pub colony: ColonyName,
     pub caller: Caller,
     pub at: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires: Option<Timestamp>,
+}
+
+impl Grant {
+    fn is_live(&self) -> bool {
+        self.expires.is_none_or(|expires| expires > Timestamp::now())
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -42,6 +54,7 @@ enum Entry {
     Revoked { kind: CredentialKind, colony: ColonyName, name: AgentName, at: Timestamp },
     Signer { key: String, at: Timestamp },
     Deleted { colony: ColonyName, at: Timestamp },
+    Accounts(accounts::Change),
 }
 
 #[derive(Default)]
@@ -50,6 +63,7 @@ struct State {
     by_holder: BTreeMap<ColonyName, BTreeMap<AgentName, Vec<Grant>>>,
     /// Oldest first.
     signers: Vec<(PublicKey, Timestamp)>,
+    accounts: accounts::Accounts,
 }
 
 impl Directory {
@@ -60,7 +74,13 @@ impl Directory {
 
     /// What the credential with this digest or fingerprint opens.
     pub fn grants_of(&self, id: &str) -> Vec<Grant> {
-        self.state.read().by_id.get(id).cloned().unwrap_or_default()
+        let state = self.state.read();
+        let Some(grants) = state.by_id.get(id) else { return state.accounts.grants_of(id) };
+        grants
+            .iter()
+            .filter(|grant| grant.is_live() && !state.accounts.is_closed(&grant.colony))
+            .cloned()
+            .collect()
     }
 
     /// The digests and fingerprints with which `name` may propose in `colony`.
@@ -76,19 +96,40 @@ impl Directory {
     pub fn grants_in(&self, colony: &ColonyName, kind: CredentialKind) -> Vec<Grant> {
         let state = self.state.read();
         let grants = state.by_holder.get(colony).into_iter().flat_map(BTreeMap::values).flatten();
-        grants.filter(|grant| grant.kind == kind).cloned().collect()
+        grants.filter(|grant| grant.kind == kind && grant.is_live()).cloned().collect()
     }
 
     pub fn signers(&self) -> Vec<(PublicKey, Timestamp)> {
         self.state.read().signers.clone()
     }
 
-    pub fn grant(&self, grant: Grant) -> Result<(), Problem> {
+    /// `most` is how many tokens and keys its colony may have.
+    pub fn grant(&self, grant: Grant, most: Option<usize>) -> Result<(), Problem> {
         self.append(|state| {
             let Grant { kind, colony, caller, id, .. } = &grant;
             if [AgentName::admin(), AgentName::anonymous(), AgentName::host()].contains(&caller.name) {
                 return Err(Problem::validation(format!("the name {} is the server's own", caller.name))
                     .then("choose another"));
+            }
+            let live = || {
+                state
+                    .by_holder
+                    .get(colony)
+                    .into_iter()
+                    .flat_map(BTreeMap::values)
+                    .flatten()
+                    .filter(|it| it.is_live())
+            };
+            if let Some(most) = most.filter(|most| live().count() >= *most) {
+                return Err(Problem::conflict(format!(
+                    "an account's colony has at most {most} tokens and keys"
+                ))
+                .then("revoke one first"));
+            }
+            if caller.name.verifier().is_some() {
+                return Err(
+                    Problem::validation("a name with @ belongs to an account").then("use - or _ instead")
+                );
             }
             if caller.name != caller.name.root() {
                 return Err(Problem::validation("a name with a dot belongs to an agent made by join")
@@ -100,7 +141,12 @@ impl Directory {
                 return Err(Problem::conflict(format!("{} already has a token", caller.name))
                     .then("choose another name, or revoke that token first"));
             }
-            if let Some(held) = state.by_id.get(id).into_iter().flatten().find(|held| held.colony == *colony)
+            if let Some(held) = state
+                .by_id
+                .get(id)
+                .into_iter()
+                .flatten()
+                .find(|held| held.colony == *colony && held.is_live())
             {
                 return Err(Problem::conflict(format!("that key is already {}'s", held.caller.name))
                     .then("remove it first to change its name or role"));
@@ -182,7 +228,12 @@ fn load(folder: &Folder) -> Result<((FileJournal, u64), State)> {
 
 impl State {
     fn held(&self, colony: &ColonyName, name: &AgentName) -> impl Iterator<Item = &Grant> {
-        self.by_holder.get(colony).and_then(|holders| holders.get(name)).into_iter().flatten()
+        self.by_holder
+            .get(colony)
+            .and_then(|holders| holders.get(name))
+            .into_iter()
+            .flatten()
+            .filter(|grant| grant.is_live())
     }
 
     fn apply(&mut self, entry: Entry) {
@@ -209,6 +260,7 @@ impl State {
                     self.by_id.entry(revoked.id).or_default().retain(|grant| grant.colony != colony);
                 }
             }
+            Entry::Accounts(change) => self.accounts.apply(change),
             Entry::Signer { key, at } => {
                 self.signers.extend(PublicKey::from_openssh(&key).map(|key| (key, at)))
             }
