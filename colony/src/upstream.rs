@@ -26,6 +26,8 @@ pub struct Upstream {
     pub conflict: Option<(IntentId, Arc<Inbound>)>,
     /// What has been put on a branch of the colony's own there, and has not come back. Oldest first.
     pub published: VecDeque<(TrunkPoint, Timestamp)>,
+    /// The newest of those that is known to have got there.
+    pub delivered: Option<TrunkPoint>,
     /// How many pull requests have been finished.
     pub series: u32,
     /// The address of the one that is open.
@@ -115,6 +117,7 @@ pub enum UpstreamEvent {
     Conflicted(Option<(IntentId, Arc<Inbound>)>),
     /// Recorded before the push, since that may succeed unheard.
     Publishing(TrunkPoint),
+    Delivered(TrunkPoint),
     PullRequest(String),
     PullRequestFinished,
     Issue(u64, Option<(IntentId, bool)>),
@@ -137,14 +140,25 @@ impl Link {
 
 impl Upstream {
     fn new(address: Arc<Address>) -> Self {
-        let (fetched, link, conflict, published, series, pull_request, issues, issues_since, trouble) =
-            Default::default();
+        let (
+            fetched,
+            link,
+            conflict,
+            published,
+            delivered,
+            series,
+            pull_request,
+            issues,
+            issues_since,
+            trouble,
+        ) = Default::default();
         Self {
             address,
             fetched,
             link,
             conflict,
             published,
+            delivered,
             series,
             pull_request,
             issues,
@@ -181,7 +195,7 @@ impl Upstream {
     }
 
     fn finish_pull_request(&mut self) {
-        (self.series, self.pull_request) = (self.series + 1, None);
+        (self.series, self.pull_request, self.delivered) = (self.series + 1, None, None);
         self.published.clear();
     }
 }
@@ -213,6 +227,7 @@ impl Colony {
             UpstreamEvent::Publishing(at) => {
                 push_bounded(&mut upstream.published, (*at, now), limits::PUBLICATIONS_KEPT)
             }
+            UpstreamEvent::Delivered(at) => upstream.delivered = Some(*at),
             UpstreamEvent::PullRequest(url) => upstream.pull_request = Some(url.clone()),
             UpstreamEvent::PullRequestFinished => upstream.finish_pull_request(),
             UpstreamEvent::Issue(number, Some(state)) => drop(upstream.issues.insert(*number, *state)),

@@ -23,9 +23,22 @@ pub fn remerge(
     trunk: ObjectId,
     other: ObjectId,
 ) -> Result<Remerged> {
+    if trunk == base {
+        return Ok(Remerged { tree: other, clashes: Vec::new() });
+    }
+    merge_onto(objects, base, trunk, other)
+}
+
+/// As [`remerge`], and also where trunk has not moved, names that it cannot have side by side clash.
+pub fn merge_onto(
+    objects: &mut Overlay<'_>,
+    base: ObjectId,
+    trunk: ObjectId,
+    other: ObjectId,
+) -> Result<Remerged> {
     let mut clashes = Vec::new();
-    if trunk == base || other == base || trunk == other {
-        return Ok(Remerged { tree: if trunk == base { other } else { trunk }, clashes });
+    if other == base || trunk == other {
+        return Ok(Remerged { tree: trunk, clashes });
     }
     let changes = tree::changes(objects, base, other)?;
     let mut finder = Finder::new(objects);
@@ -33,8 +46,12 @@ pub fn remerge(
         .iter()
         .map(|change| Ok(finder.lookup(trunk, &change.path)?.filter(|entry| !entry.is_folder())));
     let on_trunk = on_trunk.collect::<Result<Vec<_>>>()?;
+    // A file that both have taken away may have been moved.
     let contested = || {
-        changes.iter().zip(&on_trunk).filter(|(change, now)| **now != change.before && **now != change.after)
+        changes
+            .iter()
+            .zip(&on_trunk)
+            .filter(|(change, now)| **now != change.before && (**now != change.after || now.is_none()))
     };
 
     // Renames are looked for only if one could matter.
@@ -49,26 +66,36 @@ pub fn remerge(
     let uncontested = changes.iter().zip(&on_trunk).filter(|(change, now)| **now == change.before);
     let mut edits: BTreeMap<RepoPath, Option<Entry>> =
         uncontested.map(|(change, _)| (change.path.clone(), change.after)).collect();
-    for (Change { path, before, after }, _) in contested() {
+    let moved_by_both =
+        |path| own_renames.iter().any(|(from, to)| to == path && trunk_renames.get(from) == Some(to));
+    for (Change { path, before, after }, _) in
+        contested().filter(|(change, _)| change.before.is_some() || !moved_by_both(&change.path))
+    {
         let (trunk_path, own_path) =
             (trunk_renames.get(path).unwrap_or(path), own_renames.get(path).unwrap_or(path));
         let theirs = tree::lookup(objects, trunk, trunk_path)?;
         let ours = if own_path == path { *after } else { tree::lookup(objects, other, own_path)? };
-        let (Some(before), Some(theirs), Some(ours)) = (*before, theirs, ours) else {
-            clashes.push(trunk_path.clone());
-            continue;
+        let has_one_name = trunk_path == path || own_path == path || trunk_path == own_path;
+        let is_clean = match (*before, theirs, ours) {
+            (_, None, None) => true,
+            (Some(before), Some(theirs), Some(ours)) if has_one_name => {
+                let (merged, is_clean) = merge_file(objects, before, theirs, ours)?;
+                edits.insert(trunk_path.clone(), None);
+                edits.insert(if own_path == path { trunk_path } else { own_path }.clone(), Some(merged));
+                is_clean
+            }
+            _ => {
+                edits.remove(own_path);
+                false
+            }
         };
-        let (merged, is_clean) = merge_file(objects, before, theirs, ours)?;
-        let target = if own_path == path { trunk_path } else { own_path };
-        edits.insert(trunk_path.clone(), None);
-        edits.insert(target.clone(), Some(merged));
-        if !is_clean {
-            clashes.extend([trunk_path.clone(), target.clone()]);
-        }
+        clashes.extend([path, trunk_path, own_path].into_iter().filter(|_| !is_clean).cloned());
     }
     loop {
         let merged = tree::edit(objects, trunk, edits.iter().map(|(path, entry)| (path, *entry)))?;
         let Some(collision) = collisions::find(objects, trunk, merged)? else {
+            clashes.sort();
+            clashes.dedup();
             return Ok(Remerged { tree: merged, clashes });
         };
         let collides =

@@ -82,6 +82,19 @@ class Pair:
             if branch and self.github.merge(branch, style):
                 self.github.git("branch", "-D", branch)
 
+    def edit_pull_request(self, files):
+        branch = self.rolling_branch()
+        self.git("person", "fetch", "--quiet")
+        self.git("person", "reset", "--hard", f"origin/{branch}")
+        self.commit("person", files)
+        self.git("person", "push", "origin", f"HEAD:{branch}")
+
+    def finish(self, expected):
+        for _ in range(2):
+            self.sync()
+            self.merge("squash")
+        self.assert_level(expected)
+
     def assert_level(self, expected):
         assert self.files("agent") == self.files("person") == expected
         view, pushes, tips = self.sync(), self.github.pushes, self.git("agent", "ls-remote", "origin", "HEAD")
@@ -180,6 +193,94 @@ def test_what_trunk_has_undone_does_not_come_back_with_the_pull_request(pair, st
     assert pair.rolling_branch() is None
 
 
+@pytest.mark.parametrize("style", STYLES)
+def test_landings_that_a_persons_commit_has_kept_out_of_the_pull_request_go_in_the_next(pair, style):
+    pair.connect()
+    pair.change("agent", {"a.txt": "first\n"})
+    pair.sync()
+    pair.edit_pull_request({"b.txt": "reviewed\n"})
+    pair.change("agent", {"c.txt": "second\n"})
+    assert "merge that branch" in pair.trouble()
+    pair.merge(style)
+    pair.finish({"a.txt": "first\n", "b.txt": "reviewed\n", "c.txt": "second\n"})
+
+
+def test_an_edited_pull_request_is_not_taken_for_upstreams_own_work_while_the_api_is_down(pair):
+    pair.connect()
+    pair.change("agent", {"a.txt": "refused\n", "c.txt": "undone\n", "e.txt": "e\n"})
+    pair.sync()
+    time.sleep(1.5)  # New settings bring a round of their own.
+    pair.edit_pull_request({"a.txt": "a\n"})
+    pair.change("agent", {"c.txt": None})
+    pair.merge("squash")
+    pair.github.faults.append((502, {}, b""))
+    assert "502" in pair.trouble()
+    pair.finish(START | {"e.txt": "e\n"})
+
+
+LONG = "".join(f"line {number}\n" for number in range(30))
+
+
+@pytest.mark.parametrize("with_git", [True, False])
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ({"f.txt": None, "g.txt": LONG + "ours\n"}, {"f.txt": LONG + "theirs\n"}),
+        ({"f.txt": None, "g.txt": LONG}, {"f.txt": None, "h.txt": LONG}),
+        ({"f.txt": None}, {"f.txt": None, "h.txt": LONG}),
+    ],
+)
+def test_renames_conflict_where_they_do_for_git_and_can_be_resolved(pair, ours, theirs, with_git):
+    pair.change("person", {"f.txt": LONG})
+    pair.connect()
+    pair.change("agent", ours)
+    pair.change("person", theirs)
+    conflict = pair.sync()["conflict"]
+    pair.files("agent")
+    pair.git("agent", "fetch", "origin", "refs/upstream/head")
+    assert pair.host.attempt("git", "merge", "FETCH_HEAD", cwd="agent").returncode
+    if not with_git:
+        pair.git("agent", "merge", "--abort")
+    pair.commit("agent", {"f.txt": None, "h.txt": None, "g.txt": LONG + "both\n"})
+    pair.git("agent", "push", "-o", f"intent={conflict}", "origin", "HEAD:main")
+    pair.finish(START | {"g.txt": LONG + "both\n"})
+
+
+def test_a_squashed_rename_of_a_file_that_upstream_has_edited_is_recognised_by_content(pair):
+    pair.change("person", {"f.txt": LONG})
+    pair.connect(api=False)
+    pair.change("agent", {"f.txt": None, "g.txt": LONG})
+    pair.sync()
+    pair.change("person", {"f.txt": LONG + "theirs\n"})
+    pair.merge("squash")
+    pair.finish(START | {"g.txt": LONG + "theirs\n"})
+
+
+def test_names_that_differ_only_in_case_open_an_intent_again_though_it_is_withdrawn(pair):
+    pair.connect()
+    pair.change("person", {"A.txt": "twin\n"})
+    pair.ft("intent", "withdraw", "demo", pair.sync()["conflict"])
+    assert pair.ft("intent", "show", "demo", pair.sync()["conflict"])["status"] == "open"
+
+
+def test_another_colonys_notes_are_left_alone(pair):
+    pair.git("person", "notes", "--ref=firetrident", "add", "--message", "theirs")
+    pair.git("person", "push", "origin", "refs/notes/firetrident")
+    pair.change("agent", {"a.txt": "ours\n"})
+    assert pair.connect()["pullRequest"]
+    assert len(pair.github.git("for-each-ref", "refs/notes").splitlines()) == 2
+
+
+def test_many_landings_go_out_as_one_push(pair):
+    headers = {"Authorization": f"Bearer {pair.host.token}", "Content-Type": "application/json"}
+    pair.ft("policy", "demo", "--set", "agents.calls_per_second=0")
+    for number in range(1000):
+        change = json.dumps({"summary": "Add", "files": [{"path": f"many/{number}", "content": f"{number}\n"}]})
+        urllib.request.urlopen(urllib.request.Request(f"{pair.host.url}/api/colonies/demo/propose", change.encode(), headers))
+    pair.connect()
+    assert (pair.github.pushes, pair.github.pulls[0]["title"]) == (1, "1000 landings by 1 agent")
+
+
 def test_one_pull_request_rolls_and_lists_intents_and_agents(pair):
     pair.connect()
     for number in range(3):
@@ -244,7 +345,8 @@ def test_labelled_issues_become_intents_and_close_once_their_landing_is_upstream
     pair.sync()
     pair.sync()
     assert [issue["state"] for issue in issues[:2]] == ["closed", "open"]
-    assert pair.github.comments == [(100, f"This has landed as {pair.github.git('rev-parse', 'main^2')}.")]
+    landing, merge = pair.github.git("rev-parse", "main^2", "main").split()
+    assert pair.github.comments == [(100, f"This has landed as {landing}, and is in {merge}.")]
 
 
 def test_only_a_commit_whose_checks_pass_reaches_the_branch(pair):

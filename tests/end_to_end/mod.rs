@@ -1,10 +1,12 @@
 //! The `ft` binary, driven by stock git and ssh.
 
 mod access;
+mod accounts;
 mod bad_input;
 mod code;
 mod commands;
 mod connecting;
+mod dashboard;
 mod fetching;
 mod hosting;
 mod lineage;
@@ -12,6 +14,7 @@ mod mcp;
 mod models;
 mod partial_history;
 mod pushing;
+mod routes;
 mod running;
 mod storage;
 mod tools;

@@ -1,3 +1,4 @@
+pub mod browser;
 pub mod dangers;
 pub mod disk;
 pub mod git;

@@ -68,7 +68,8 @@ impl Provider {
         let head =
             Vec::from_iter(reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()))
                 .join("\n");
-        let mut body = vec![0; head.split_once("content-length: ")?.1.lines().next()?.parse().ok()?];
+        let mut body =
+            vec![0; super::browser::after(&head, "content-length: ", &['\n']).parse().unwrap_or(0)];
         reader.read_exact(&mut body).ok()?;
         let request = Request {
             model: head.split(['/', ' ']).nth(2)?.into(),

@@ -209,7 +209,12 @@ pub fn request(address: &str, start: &[&str], body: &[u8]) -> String {
     let head = format!("{} HTTP/1.0\r\n{headers}Content-Length: {}\r\n\r\n", start[0], body.len());
     socket.write_all(&[head.as_bytes(), body].concat()).unwrap();
     let mut answer = Vec::new();
-    socket.read_to_end(&mut answer).unwrap();
+    // A stream of events has no end.
+    let is_stream = ["/events", "/live"].iter().any(|ending| start[0].ends_with(ending));
+    (&socket).take(12).read_to_end(&mut answer).unwrap();
+    if !(is_stream && answer.ends_with(b"200")) {
+        socket.read_to_end(&mut answer).unwrap();
+    }
     String::from_utf8_lossy(&answer).into_owned()
 }
 

@@ -131,7 +131,7 @@ impl Visit {
         mut self,
         repository: &Repository,
         updates: &[(RefName, Option<ObjectId>)],
-    ) -> Result<Vec<String>> {
+    ) -> Result<Vec<(RefName, String)>> {
         let mut commands = Packets::default();
         for (number, (name, new)) in updates.iter().enumerate() {
             let [old, new] = [self.refs.get(name).copied(), *new].map(|id| id.unwrap_or(ObjectId::NULL));
@@ -170,7 +170,7 @@ impl Visit {
             .find_map(|line| line.strip_prefix(&format!("ng {name} ")))
         {
             _ if lines.contains(&format!("ok {name}")) => None,
-            why => Some(format!("{name}: {}", why.unwrap_or("it has not answered for this"))),
+            why => Some((name.clone(), why.unwrap_or("it has not answered for this").into())),
         };
         Ok(updates.iter().filter_map(refusal).collect())
     }

@@ -12,12 +12,12 @@ pub use returns::{Arrival, arrival, first_link};
 
 use crate::lanes::Context;
 pub use crate::remerge::Remerged;
-use crate::remerge::remerge;
+use crate::remerge::merge_onto;
 
 /// Trunk's tip with upstream's changes, as git would merge them. Files whose imports that would break count as conflicts.
 pub fn merge(objects: &mut Overlay<'_>, context: Context<'_>, inbound: &Inbound) -> Result<Remerged> {
     let head = objects.commit(inbound.commit.1)?.tree;
-    let mut merged = remerge(objects, inbound.base, context.trunk, head)?;
+    let mut merged = merge_onto(objects, inbound.base, context.trunk, head)?;
     if merged.clashes.is_empty() && context.colony.policy.code.guards {
         let (trees, writes) = (
             Trees { base: inbound.base, head, landed: merged.tree },
@@ -88,7 +88,7 @@ pub fn resolve(
     settled.dedup();
     // Upstream's tree, without what it has done to those.
     let rest = tree::edit(objects, theirs, settled)?;
-    let Remerged { tree, clashes } = remerge(objects, inbound.base, ours, rest)?;
+    let Remerged { tree, clashes } = merge_onto(objects, inbound.base, ours, rest)?;
     if !clashes.is_empty() {
         let message = format!(
             "upstream has changed {} too, in ways that do not merge with your base and your change",

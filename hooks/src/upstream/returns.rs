@@ -87,7 +87,8 @@ pub fn arrival(
         shared = shared.with(objects, at)?;
     }
     let mut candidates = shared.candidates(objects, published)?;
-    for commit in foreign.iter().filter(|_| by_host.is_none()) {
+    // Before its merge, upstream looks like a trunk that has undone the work.
+    for commit in foreign.iter().skip_while(|it| by_host.is_some_and(|(merge, _)| it.id != merge)) {
         if let Some(returned) = shared.returned_in(objects, &mut candidates, commit.tree)? {
             shared = returned;
             candidates = shared.candidates(objects, published)?;

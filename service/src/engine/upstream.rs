@@ -49,12 +49,15 @@ impl Cycle<'_> {
         self.drop_conflict(why)
     }
 
-    /// An agent goes on with the commit that it was given, though upstream moves on. One that a person has withdrawn stays so until then.
+    /// An agent goes on with the commit that it was given, though upstream moves on. One that is withdrawn is opened again, since nothing syncs without it.
     fn open_conflict(&mut self, inbound: Inbound) -> Result<(), Problem> {
         if let Some((id, known)) = self.colony.upstream.as_ref().and_then(|it| it.conflict.clone()) {
-            let is_untouched =
-                self.colony.intent(id).is_none_or(|live| live.progress == colony::Progress::Open);
-            if !is_untouched || (known.commit, &known.conflicts) == (inbound.commit, &inbound.conflicts) {
+            let is_the_same = (known.commit, &known.conflicts) == (inbound.commit, &inbound.conflicts);
+            if self
+                .colony
+                .intent(id)
+                .is_some_and(|live| is_the_same || live.progress != colony::Progress::Open)
+            {
                 return Ok(());
             }
             self.drop_conflict("it conflicts differently now")?;

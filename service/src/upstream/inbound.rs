@@ -74,24 +74,26 @@ impl Round<'_> {
         }
         let Some(tip) = tip else { return Ok(()) };
         // Another landing can get in between the merge and the writer.
+        let mut why = None;
         for _ in 0..limits::MERGE_TRIES {
-            if self.try_merging(tip, merged).await? {
-                return Ok(());
+            why = self.try_merging(tip, merged).await?;
+            if why.is_none() {
+                break;
             }
         }
-        Err(Problem::conflict("other changes keep landing on the files that upstream has changed"))
+        why.map_or(Ok(()), |why| Err(Problem::conflict(format!("its commits have not been merged: {why}"))))
     }
 
-    /// Says whether it has got as far as it can for now.
+    /// Says why it should be tried again, unless it has got as far as it can for now.
     async fn try_merging(
         &self,
         tip: ObjectId,
         merged: Option<(ObjectId, ObjectId)>,
-    ) -> Result<bool, Problem> {
+    ) -> Result<Option<String>, Problem> {
         let (state, trunk) = look(self.runner, |colony, upstream| (upstream.clone(), colony.tip())).await?;
         let (runner, trunk, known, fetched) = (self.runner.clone(), trunk?, state.link, state.fetched);
         if known.is_some_and(|link| link.merged == tip) {
-            return Ok(true);
+            return Ok(None);
         }
         let found = offload(move || {
             let (mut objects, index) = (Overlay::new(&runner.repository), &runner.index);
@@ -107,9 +109,8 @@ impl Round<'_> {
                     position: index.position_of((&objects.commit(commit).ok()?).into()).ok()??,
                 })
             };
-            // If people have added to its branch, nothing more has been published there.
-            let told =
-                merged.and_then(|(commit, head)| Some((commit, point(head).or(published.last().copied())?)));
+            // If people have added to its branch, it has at least what was delivered before.
+            let told = merged.and_then(|(commit, head)| Some((commit, point(head).or(state.delivered)?)));
             let arrival = if link.merged == tip {
                 Arrival::Level(link)
             } else {
@@ -152,12 +153,15 @@ impl Round<'_> {
                 .map(|outcome| Awaited::new(outcome, cycle, watchers))
                 .ok_or(true))
         });
-        match proposed.await? {
-            Ok(awaited) => Ok(!matches!(
-                awaited.outcome(self.runner, limits::VERDICT_WAIT).await?.verdict,
-                Verdict::Returned(_) | Verdict::Landed(_)
-            ) || self.state().await?.link.is_some_and(|link| link.merged == tip)),
-            Err(is_done) => Ok(is_done),
-        }
+        let verdict = match proposed.await? {
+            Ok(awaited) => awaited.outcome(self.runner, limits::VERDICT_WAIT).await?.verdict,
+            Err(is_done) => return Ok((!is_done).then(|| "an earlier merge has just landed".into())),
+        };
+        let is_merged = self.state().await?.link.is_some_and(|link| link.merged == tip);
+        Ok(match verdict {
+            Verdict::Returned(reason) if !is_merged => Some(reason.to_string()),
+            Verdict::Landed(_) if !is_merged => Some("an earlier merge has just landed".into()),
+            _ => None,
+        })
     }
 }

@@ -25,8 +25,10 @@ impl Round<'_> {
             landed_upstream(cycle)
         });
         for (number, intent, commit) in landed.await? {
-            if let Some(commit) = commit {
-                github.comment(number, &format!("This has landed as {commit}.")).await?;
+            if let Some((commit, link)) = commit.zip(self.state().await?.link) {
+                github
+                    .comment(number, &format!("This has landed as {commit}, and is in {}.", link.merged))
+                    .await?;
                 self.record(UpstreamEvent::Issue(number, Some((intent, true)))).await?;
             }
             github.close_issue(number).await?;

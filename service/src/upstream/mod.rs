@@ -131,13 +131,16 @@ impl<'a> Round<'a> {
         Ok(Self { runner, pace, address, remote, github, limits: runner.limits() })
     }
 
-    /// What the API cannot do now holds up no commit.
+    /// Trouble with the API holds up commits only if upstream has moved while a pull request is out, since that may have been edited and merged.
     async fn run(&mut self) -> Result<(), Problem> {
         let limited = self.pace.limited_until.filter(|until| *until > Instant::now());
         self.github.iter().for_each(|github| github.hold_off(limited));
         let outcome = async {
             let fetched = self.fetch().await?;
             let pull = self.pull_request().await;
+            if pull.is_err() && fetched != self.state().await?.link.map(|link| link.merged) {
+                return pull.map(drop);
+            }
             self.merge(fetched, pull.as_ref().ok().and_then(Option::as_ref)).await?;
             let checks = self.count_checks().await;
             let published = self.publish(pull).await;

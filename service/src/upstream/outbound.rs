@@ -1,6 +1,6 @@
 //! From trunk to upstream: all that is due goes out in one push, and none of it by force.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use colony::text::{counted, line, listed};
 use colony::{Problem, Publish, TrunkPoint, Upstream, UpstreamEvent};
@@ -15,6 +15,8 @@ use super::{Round, cannot, look};
 
 /// Where a colony that publishes to upstream's trunk has its commits checked first.
 const CHECKS_BRANCH: &str = "firetrident/checks";
+
+const AHEAD: &str = "it has commits that are not here yet";
 
 impl Round<'_> {
     pub(super) async fn pull_request(&self) -> Result<Option<PullRequest>, Problem> {
@@ -86,7 +88,7 @@ impl Round<'_> {
         }
         let direct =
             ready.filter(|at| !is_rolling && state.link.is_none_or(|link| at.position >= link.merged_at));
-        let moves = [(branch.clone(), direct), (own, offered)]
+        let moves = [(branch.clone(), direct), (own.clone(), offered)]
             .into_iter()
             .filter_map(|(name, at)| Some((name, at?.commit)));
         let finished = state
@@ -94,16 +96,41 @@ impl Round<'_> {
             .checked_sub(1)
             .map(|series| RefName::branch(&state.branch_of(series)))
             .transpose()?;
-        let moved = self.push(moves.collect(), finished).await?;
-        if let Some(at) = direct.filter(|_| moved.contains(&branch)) {
+        let refusals = self.push(moves.collect(), finished).await?;
+        if let Some(at) = offered.filter(|at| !refusals.contains_key(&own) && state.delivered != Some(*at)) {
+            self.record(UpstreamEvent::Delivered(at)).await?;
+        }
+        if let Some(at) = direct.filter(|at| {
+            !refusals.contains_key(&branch) && state.link.is_none_or(|link| link.merged != at.commit)
+        }) {
             let events =
                 [UpstreamEvent::Linked(Some(colony::Link::level(at))), UpstreamEvent::Fetched(at.commit, 0)];
             self.runner.submit(move |cycle, _| Ok(cycle.record_all(events.map(Into::into))?)).await?;
         }
 
-        let (pull, rolling) =
-            (pull?, self.github.as_ref().zip(offered).zip(state.link).filter(|_| is_rolling));
-        let Some(((github, at), link)) = rolling else { return Ok(()) };
+        self.tend_pull_request(&state, pull?, offered.filter(|_| is_rolling && !refusals.contains_key(&own)))
+            .await?;
+        let Some((name, why)) = refusals.first_key_value() else { return Ok(()) };
+        let next = if is_rolling && *name == own && why == AHEAD {
+            "merge that branch, and later landings go out on the next"
+        } else {
+            "it is tried again in each round"
+        };
+        Err(Problem::conflict(format!("it has not taken {name}: {why}")).then(next))
+    }
+
+    /// Opens it, or brings its words up to `head`.
+    async fn tend_pull_request(
+        &self,
+        state: &Upstream,
+        pull: Option<PullRequest>,
+        head: Option<TrunkPoint>,
+    ) -> Result<(), Problem> {
+        let (Some(github), Some(at), Some(link), Some(branch)) =
+            (&self.github, head, state.link, &self.address.branch)
+        else {
+            return Ok(());
+        };
         let repository = self.runner.repository.clone();
         let (title, body) = offload(move || describe(&repository, at, link.returned)).await?;
         let url = match pull {
@@ -140,16 +167,18 @@ impl Round<'_> {
         Ok(objects.commit(at.commit)?.tree != objects.commit(merged.unwrap_or(link.returned.commit))?.tree)
     }
 
-    /// Moves these refs and the notes forward, and deletes `finished` if it holds only trunk's commits. Returns those that moved.
+    /// Moves these refs and the notes forward, and deletes `finished` if it holds only trunk's commits. Returns why any of them has not moved.
     async fn push(
         &mut self,
         mut moves: Vec<(RefName, ObjectId)>,
         finished: Option<RefName>,
-    ) -> Result<Vec<RefName>, Problem> {
+    ) -> Result<BTreeMap<RefName, String>, Problem> {
         let notes = notes::notes_ref();
-        moves.extend(self.runner.repository.target_of(&notes).map(|tip| (notes, tip)));
+        // For when another colony's notes are there.
+        let spare = RefName::parse(&format!("{notes}-{}", &self.address.salt[..4]))?;
+        moves.extend(self.runner.repository.target_of(&notes).map(|tip| (notes.clone(), tip)));
         if moves.is_empty() || self.pace.pushed == moves {
-            return Ok(Vec::new());
+            return Ok(BTreeMap::new());
         } else if let Some(last) =
             self.pace.last_push.filter(|_| self.remote.url.host_str() == Some("github.com"))
         {
@@ -158,38 +187,39 @@ impl Round<'_> {
         let (remote, runner, wanted) = (self.remote.clone(), self.runner.clone(), moves.clone());
         let pushed = offload(move || {
             let (visit, objects) = (remote.visit_to_push()?, &runner.repository);
-            let (mut updates, mut refusals) = (Vec::new(), Vec::new());
+            let (mut updates, mut refusals) = (Vec::new(), BTreeMap::new());
+            let is_ahead = |name: &RefName, new| {
+                let Some(&old) = visit.refs.get(name) else { return Ok(false) };
+                Ok::<_, githost::Error>(
+                    objects.commit(old).is_err() || !history::reaches(objects, &[new], 0, |id| id == old)?,
+                )
+            };
             for (name, new) in wanted {
-                match visit.refs.get(&name).copied() {
-                    Some(old) if old == new => {}
-                    Some(old)
-                        if objects.commit(old).is_err()
-                            || !history::reaches(objects, &[new], 0, |id| id == old)? =>
-                    {
-                        refusals.push(format!("{name}: it has commits that are not here yet"))
-                    }
-                    _ => updates.push((name, Some(new))),
+                let name = if name == notes && is_ahead(&name, new)? { spare.clone() } else { name };
+                if is_ahead(&name, new)? {
+                    refusals.insert(name, AHEAD.into());
+                } else if visit.refs.get(&name) != Some(&new) {
+                    updates.push((name, Some(new)));
                 }
             }
-            let moved: Vec<_> = updates.iter().map(|(name, _)| name.clone()).collect();
-            if !updates.is_empty() {
+            let is_needed = !updates.is_empty();
+            if is_needed {
                 let finished =
                     finished.filter(|name| visit.refs.get(name).is_some_and(|tip| runner.is_on_trunk(*tip)));
-                updates.extend(finished.map(|name| (name, None)));
-                let is_of_a_move =
-                    |refusal: &String| moved.iter().any(|name| refusal.starts_with(&format!("{name}:")));
-                refusals.extend(visit.push(objects, &updates)?.into_iter().filter(is_of_a_move));
+                updates.extend(finished.clone().map(|name| (name, None)));
+                refusals.extend(
+                    visit
+                        .push(objects, &updates)?
+                        .into_iter()
+                        .filter(|(name, _)| Some(name) != finished.as_ref()),
+                );
             }
-            Ok((moved, refusals))
+            Ok((is_needed, refusals))
         });
-        let (moved, refusals) = pushed.await.map_err(cannot("push"))?;
-        self.pace.last_push = (!moved.is_empty()).then(Instant::now).or(self.pace.last_push);
-        if !refusals.is_empty() {
-            return Err(Problem::conflict(format!("it has not taken {}", refusals.join("; ")))
-                .then("it is tried again in each round"));
-        }
-        self.pace.pushed = moves;
-        Ok(moved)
+        let (has_pushed, refusals) = pushed.await.map_err(cannot("push"))?;
+        self.pace.last_push = has_pushed.then(Instant::now).or(self.pace.last_push);
+        self.pace.pushed = if refusals.is_empty() { moves } else { Vec::new() };
+        Ok(refusals)
     }
 }
 
@@ -200,8 +230,7 @@ fn describe(objects: &Repository, head: TrunkPoint, since: TrunkPoint) -> githos
         hooks::upstream::landings(objects, head.commit, head.position.saturating_sub(since.position))
     {
         let commit = commit?;
-        let trailers: std::collections::BTreeMap<_, _> =
-            hooks::message::host_trailers(commit.message()).collect();
+        let trailers: BTreeMap<_, _> = hooks::message::host_trailers(commit.message()).collect();
         let (Some(intent), Some(agent), [_]) =
             (trailers.get("intent"), trailers.get("agent"), &commit.parents[..])
         else {

@@ -60,7 +60,7 @@ async fn declare(stage: &Stage, paths: &[String]) -> Result<(), Problem> {
             continue;
         }
         // The last is protected.
-        let path = &paths[if status.waiting == 0 && number % 8 == 1 {
+        let path = &paths[if status.waiting == 0 && number % 24 == 1 {
             paths.len() - 1
         } else {
             fastrand::usize(..paths.len() - 1)

@@ -111,7 +111,7 @@ pub fn moment(at: Timestamp) -> String {
 
 pub fn lasting(time: Duration) -> String {
     match time.as_secs() {
-        0 => format!("{} ms", time.as_millis().max(1)),
+        0 => "< 1 s".into(),
         1..120 => format!("{:.1} s", time.as_secs_f64()),
         seconds @ 120..7200 => format!("{} min", seconds / 60),
         seconds => format!("{} h", seconds / 3600),

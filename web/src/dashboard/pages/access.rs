@@ -41,10 +41,10 @@ pub async fn show(desk: Arc<Desk>, _: Blank) -> Reply {
         html! {
             (heading("Access", "Who may enter this colony, and as what.", html! {}))
             (panel("Tokens", html! {
-                (rows(&desk, CredentialKind::Token, &tokens))
                 (drawer("Create a token", form(field("Days that it lasts", "days", "", "As long as it may"), "Create token")))
+            (rows(&desk, CredentialKind::Token, &tokens))
             }))
-            (panel("SSH keys", html! { (rows(&desk, CredentialKind::Key, &keys)) (drawer("Add a key", form(area("Public key", "key", "", "ssh-ed25519 AAAA…"), "Add key"))) }))
+            (panel("SSH keys", html! { (drawer("Add a key", form(area("Public key", "key", "", "ssh-ed25519 AAAA…"), "Add key"))) (rows(&desk, CredentialKind::Key, &keys)) }))
             (panel("Upstream", html! {
                 @if let Some(it) = &status.upstream {
                     (facts([("Address", plain(&it.url)), ("It lacks", plain(counted(it.ahead as usize, "landing"))), ("Trunk lacks", plain(counted(it.behind, "commit"))), ("Why", plain(it.why.join("\n"))), ("Trouble", it.trouble.as_ref().and_then(plain))]))

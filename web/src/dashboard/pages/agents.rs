@@ -13,7 +13,7 @@ pub async fn list(desk: Arc<Desk>, Skip { skip }: Skip) -> Reply {
     Ok(Answer::live(
         "Agents",
         html! {
-            (heading("Agents", format!("{} of {} hold an intent.", grouped(working), grouped(count)), html! { a.button href=(desk.at("/connect")) { "Connect an agent" } }))
+            (heading("Agents", format!("{} of {} hold an intent. One that only pushes with git is seen among the landings.", grouped(working), grouped(count)), html! { a.button href=(desk.at("/connect")) { "Connect an agent" } }))
             @if count == 0 { (empty("No agent has come yet.", &format!("Put some to work with `ft run {} --agent claude -n 5`.", desk.colony()))) }
             ul.rows.boxed { @for AgentView { name, model, holds, reads, active_at } in &agents { li {
                 div.grow {

@@ -32,7 +32,12 @@ pub struct View {
 pub async fn show(desk: Arc<Desk>, View { path, at: moment }: View) -> Reply {
     let folder = super::code::path_or_root(&path)?;
     let Chart { plots, marks, moments, at } = desk.access.chart(folder.clone(), moment).await?;
-    let rects = lay_out(&plots);
+    let (rects, gathered) = (lay_out(&plots), gather(&plots, &marks));
+    let strongest = gathered
+        .iter()
+        .filter(|((kind, _), _)| *kind == MarkKind::Trail)
+        .map(|(_, marks)| strength(marks))
+        .fold(2.0, f64::max);
     let body = html! {
         (heading("Map", desk.crumbs("/map", &folder), html! {
             div.legend { @for (_, class, name) in KINDS { span { i class=(class) {} (name) } } }
@@ -42,7 +47,10 @@ pub async fn show(desk: Arc<Desk>, View { path, at: moment }: View) -> Reply {
         } @else {
             div.pan { svg.map viewBox={ "0 0 " (WHOLE.width) " " (WHOLE.height) } role="img" aria-label="The repository's files, with marks" {
                 g { @for (plot, rect) in plots.iter().zip(&rects).skip(1) { (ground(&desk, plot, *rect)) } }
-                g.marks { @for ((kind, at), marks) in gather(&plots, &marks) { (mark(kind, at, rects[at], &marks)) } }
+                g.marks { @for ((kind, at), marks) in gathered { (mark(kind, at, rects[at], &marks, strongest)) } }
+                g.names { @for (plot, rect) in plots.iter().zip(&rects).skip(1).filter(|(_, rect)| has_label(**rect)) {
+                    g.bold[plot.is_folder] { (label(*rect, rect.y + 13.0, &name_of(&plot.path))) }
+                } }
             } }
         }
         form.replay action=(desk.at("/map")) {
@@ -103,14 +111,18 @@ fn ground(desk: &Desk, plot: &Plot, rect: Rect) -> Markup {
         a class=(class) href=(desk.file_at(if plot.is_folder { "/map" } else { "/code" }, &plot.path)) {
             title { (line(&plot.path.to_string())) @if plot.is_folder { ": " (counted(plot.files as usize, "file")) } }
             (shape(rect))
-            @if has_label(rect) { (label(rect, rect.y + 13.0, &name_of(&plot.path))) }
         }
     }
 }
 
-fn mark(kind: MarkKind, at: usize, rect: Rect, marks: &[&Mark]) -> Markup {
+fn strength(marks: &[&Mark]) -> f64 {
+    marks.iter().map(|mark| mark.strength).sum()
+}
+
+/// A trail is as deep as it is near to the `strongest`.
+fn mark(kind: MarkKind, at: usize, rect: Rect, marks: &[&Mark], strongest: f64) -> Markup {
     let class = KINDS.iter().find(|(it, ..)| *it == kind).map(|(_, class, _)| *class).unwrap_or_default();
-    let strength = marks.iter().map(|mark| mark.strength).sum::<f64>();
+    let depth = (strength(marks) / if kind == MarkKind::Trail { strongest } else { 1.0 }).min(1.0);
     let agents = if let [one] = marks { one.label.clone() } else { counted(marks.len(), "claim") };
     html! {
         g id={ (class) (at) } class=(class) {
@@ -120,7 +132,7 @@ fn mark(kind: MarkKind, at: usize, rect: Rect, marks: &[&Mark]) -> Markup {
                     circle cx=(round(rect.x + rect.width - radius - 2.0)) cy=(round(rect.y + radius + 3.0)) r=(round(radius)) { title { (colony::text::listed(marks.iter().map(|it| line(&it.label)))) } }
                 }
                 MarkKind::Claim => { (shape(rect)) @if has_label(rect) { (label(rect, rect.y + rect.height - 6.0, &agents)) } }
-                _ => g opacity=(format!("{:.2}", 0.6 * strength / (strength + 1.0))) { (shape(rect)) }
+                _ => g opacity=(format!("{:.2}", 0.04 + 0.4 * depth)) { (shape(rect)) }
             }
         }
     }

@@ -114,7 +114,7 @@ fn figures(status: &Status, trends: &Trends, hour: &[colony::Tally]) -> Markup {
     html! {
         div.figures {
             (figure("Landings a minute", grouped(lately), format!("{} in all", grouped(status.tally.landed))))
-            (figure("Time to land", time(50), format!("95% within {}", time(95))))
+            (figure("Time to land", time(50), format!("95th percentile {}", time(95))))
             (figure("Returned", format!("{}%", 100 * returned / (landed + returned).max(1)), format!("{} in the last hour", grouped(returned))))
             (figure("Agents at work", intents(IntentStatus::Held), format!("{} intents open", intents(IntentStatus::Open))))
             (figure("Certified", certified, tests))
