@@ -34,7 +34,10 @@ async def land(trial: Colony, tokens: list[str], run: str, is_over: Callable[[in
         for turn in range(sys.maxsize):
             if is_over(count):
                 break
-            file = {"path": f"{run}{number % 50}/{number // 50}/{number // 50}-{turn}.txt", "content": f"{number} {turn}\n"}
+            file = {
+                "path": f"{run}{number % 50}/{number // 50}/{number // 50}-{turn}.txt",
+                "content": f"{number} {turn}\n",
+            }
             body = json.dumps({"summary": "Add a file", "files": [file]})
             head = f"POST /api/colonies/trial/propose HTTP/1.1\r\nHost: ft\r\nAuthorization: Bearer {token}"
             writer.write(f"{head}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
@@ -59,7 +62,12 @@ def main(binary: str) -> None:
         with colony(Path(binary), Path(folder), "HEAD", "local") as trial, ThreadPoolExecutor(21) as threads:
             admin = Path(trial.environment["FT_DATA"], "admin.token").read_text().strip()
             tokens = [trial.call(admin, "tokens", name=f"a{number}", role="agent")["token"] for number in range(5000)]
-            trial.call(admin, "intents", force=True, intents=[{"title": f"Do {n}", "footprint": [f"d{n % 50}/x{n}"]} for n in range(5000)])
+            trial.call(
+                admin,
+                "intents",
+                force=True,
+                intents=[{"title": f"Do {n}", "footprint": [f"d{n % 50}/x{n}"]} for n in range(5000)],
+            )
             asyncio.run(land(trial, tokens, "d", lambda count: count >= 100_000))
             browser = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor())
             browser.open(trial.ft("open")["url"])
@@ -90,7 +98,10 @@ def main(binary: str) -> None:
                 rates[browsers].append(for_seconds(trial, tokens[:200], f"f/{turn}/", 5))
                 for it in following:
                     it.result()
-            print({browsers: round(statistics.mean(rate)) for browsers, rate in rates.items()}, "landings a second, by browsers")
+            print(
+                {browsers: round(statistics.mean(rate)) for browsers, rate in rates.items()},
+                "landings a second, by browsers",
+            )
 
 
 if __name__ == "__main__":

@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from conftest import Host
 from openapi_schema_validator import OAS30Validator
+
+from conftest import Host
 
 Json = dict[str, Any]
 Reply = tuple[int, dict[str, str], bytes]
@@ -116,7 +117,10 @@ class GitHub:
         return True
 
     def serve_git(self, request: BaseHTTPRequestHandler, body: bytes) -> Reply:
-        if request.headers["Authorization"] != "Basic " + base64.b64encode(f"x-access-token:{self.token}".encode()).decode():
+        if (
+            request.headers["Authorization"]
+            != "Basic " + base64.b64encode(f"x-access-token:{self.token}".encode()).decode()
+        ):
             return 401, {"WWW-Authenticate": "Basic"}, b""
         url = urlsplit(request.path)
         self.pushes += url.path.endswith("/git-receive-pack")

@@ -17,13 +17,16 @@ from a2a.types import (
     TaskState,
 )
 from a2a.utils.errors import A2AError, TaskNotCancelableError, TaskNotFoundError
-from conftest import FT, Host
 from google.protobuf.json_format import MessageToDict, ParseDict
+
+from conftest import FT, Host
 
 
 async def connect(host: Host, token: str, streaming: bool) -> Client:
     http = httpx.AsyncClient(headers={"Authorization": f"Bearer {token}"}, timeout=60, trust_env=False)
-    return await create_client(f"{host.url}/a2a/demo", client_config=ClientConfig(httpx_client=http, streaming=streaming))
+    return await create_client(
+        f"{host.url}/a2a/demo", client_config=ClientConfig(httpx_client=http, streaming=streaming)
+    )
 
 
 def ask(part: Part, at_once: bool = False) -> SendMessageRequest:

@@ -13,8 +13,9 @@ from collections.abc import Iterator
 
 import pytest
 from aiosmtpd.controller import Controller
-from conftest import FT, Host
 from playwright.sync_api import Browser, Page, expect, sync_playwright
+
+from conftest import FT, Host
 
 SPITE = '<img src=x onerror="document.title=1">'
 
@@ -169,6 +170,8 @@ def test_a_request_is_approved_from_the_link_in_the_operators_mail(host, letters
 def test_a_change_goes_back_by_keyboard_with_a_line_comment_and_the_map_replays_it(host, page):
     host.run("git", "remote", "add", "origin", host.git_url, cwd="source")
     host.run(FT, "policy", "demo", "--protect", "a.txt")
+    call = ["curl", "-s", "-H", f"Authorization: Bearer {host.token}", "-d", "{}"]
+    host.run(*call, f"{host.url}/api/colonies/demo/checkout")
     push(host, {"a.txt": f"one\n{SPITE}\n"}, "Say more")
     page.goto(host.run(FT, "open", "demo"))
     page.goto(f"{host.url}/colonies/demo/review/p1")
@@ -179,7 +182,6 @@ def test_a_change_goes_back_by_keyboard_with_a_line_comment_and_the_map_replays_
     page.keyboard.type("Plain text, please")
     page.keyboard.press("Enter")
     expect(page.get_by_text("p1: returned")).to_be_visible()
-    call = ["curl", "-s", "-H", f"Authorization: Bearer {host.token}", "-d", "{}"]
     assert "a.txt:2: Not a word" in host.run(*call, f"{host.url}/api/colonies/demo/inbox")
 
     go(page, "Map")

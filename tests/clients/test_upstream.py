@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pytest
+
 from conftest import FT, Host
 from github import GitHub
 
@@ -231,6 +232,7 @@ LONG = "".join(f"line {number}\n" for number in range(30))
     ],
 )
 def test_renames_conflict_where_they_do_for_git_and_can_be_resolved(pair, ours, theirs, with_git):
+    pair.ft("policy", "demo", "--set", "review.enabled=false")
     pair.change("person", {"f.txt": LONG})
     pair.connect()
     pair.change("agent", ours)
@@ -276,7 +278,9 @@ def test_many_landings_go_out_as_one_push(pair):
     pair.ft("policy", "demo", "--set", "agents.calls_per_second=0")
     for number in range(1000):
         change = json.dumps({"summary": "Add", "files": [{"path": f"many/{number}", "content": f"{number}\n"}]})
-        urllib.request.urlopen(urllib.request.Request(f"{pair.host.url}/api/colonies/demo/propose", change.encode(), headers))
+        urllib.request.urlopen(
+            urllib.request.Request(f"{pair.host.url}/api/colonies/demo/propose", change.encode(), headers)
+        )
     pair.connect()
     assert (pair.github.pushes, pair.github.pulls[0]["title"]) == (1, "1000 landings by 1 agent")
 
@@ -336,7 +340,9 @@ def test_labelled_issues_become_intents_and_close_once_their_landing_is_upstream
 
     headers = {"Authorization": f"Bearer {pair.host.token}", "Content-Type": "application/json"}
     wish = intents["#100: Wish 0"]
-    take = urllib.request.Request(f"{pair.host.url}/api/colonies/demo/take", json.dumps({"intentId": wish}).encode(), headers)
+    take = urllib.request.Request(
+        f"{pair.host.url}/api/colonies/demo/take", json.dumps({"intentId": wish}).encode(), headers
+    )
     assert b"stranger" in urllib.request.urlopen(take).read()
     pair.change("agent", {"a.txt": "granted\n"}, f"intent={wish}")
     pair.sync()
@@ -359,7 +365,11 @@ def test_only_a_commit_whose_checks_pass_reaches_the_branch(pair):
     assert tip != start
     others = [{"name": f"other {number}", "conclusion": "failure"} for number in range(3)]
     for conclusion, expected in [(None, start), ("failure", start), ("success", tip)]:
-        pair.github.checks[tip] = [*others, {"name": "build", "conclusion": conclusion}, {"context": "lint", "state": "success"}]
+        pair.github.checks[tip] = [
+            *others,
+            {"name": "build", "conclusion": conclusion},
+            {"context": "lint", "state": "success"},
+        ]
         pair.sync()
         assert pair.github.git("rev-parse", "main") == expected
     assert pair.git("agent", "ls-remote", "origin", "certified").startswith(tip)
@@ -395,7 +405,9 @@ def test_refusals_are_reported_and_retried_and_the_token_is_kept_nowhere_in_the_
     hook.unlink()
     pair.github.token = "dummy-new-token"
     assert "expired" in pair.trouble()
-    subprocess.run([FT, "upstream", "demo", "--token-stdin"], input=b"dummy-new-token\r\n", env=pair.host.env, check=True)
+    subprocess.run(
+        [FT, "upstream", "demo", "--token-stdin"], input=b"dummy-new-token\r\n", env=pair.host.env, check=True
+    )
     pair.sync()
     pair.assert_level(START | {"a.txt": "ours\n"})
     assert pair.host.attempt("grep", "-rE", "dummy-(new|upstream)-token", "data").returncode == 1
@@ -407,7 +419,9 @@ def test_trouble_with_the_api_holds_up_no_commit(pair):
     for body in (b"", b"<html>", b"{}"):
         pair.github.faults.append((200, {}, body))
         assert "cannot be read" in pair.trouble()
-    pair.github.faults.append((403, {"x-ratelimit-remaining": "0", "x-ratelimit-reset": str(int(time.time()) + 600)}, b"{}"))
+    pair.github.faults.append(
+        (403, {"x-ratelimit-remaining": "0", "x-ratelimit-reset": str(int(time.time()) + 600)}, b"{}")
+    )
     assert "rate limit" in pair.trouble()
     calls = pair.github.calls
     pair.change("person", {"b.txt": "theirs\n"})
@@ -452,7 +466,13 @@ def test_both_ways_over_openssh(pair):
         Path("/run/sshd").mkdir(exist_ok=True)
     options = [f"HostKey={home}/host_key", f"AuthorizedKeysFile={home}/keys", f"ListenAddress=127.0.0.1:{port}"]
     options += ["StrictModes=no", "PidFile=none", "UsePAM=yes"]
-    command = [shutil.which("sshd", path="/usr/sbin") or "sshd", "-De", "-f", "/dev/null", *(f"-o{it}" for it in options)]
+    command = [
+        shutil.which("sshd", path="/usr/sbin") or "sshd",
+        "-De",
+        "-f",
+        "/dev/null",
+        *(f"-o{it}" for it in options),
+    ]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as sshd:
         try:
             assert sshd.stderr and b"listening" in sshd.stderr.readline()

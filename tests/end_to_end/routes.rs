@@ -72,7 +72,7 @@ o POST ~/keys {"name":"n","role":"owner","key":"KEY"}
 o DELETE ~/keys/{id}
 o POST ~/rules
 o DELETE ~/rules/{id}
-o POST ~/recipes/rename {"old":"a","new":"b"}
+o POST ~/recipes/rename {"old":"a","new":"b","scope":[]}
 o POST ~/recipes/module {"name":"m","scope":[]}
 o POST ~/proposals/{id}/revert
 o POST ~/modules {"name":"m","kind":"check","code":""}

@@ -32,6 +32,8 @@ struct Ground {
     tree: ObjectId,
     /// The latest landed head in it.
     landed: Option<ProposalId>,
+    /// For an upstream commit, the position from which it is an ancestor of trunk.
+    merged_at: Option<u64>,
 }
 
 pub fn find(objects: &mut Overlay<'_>, history: &dyn History, head: ObjectId) -> Result<Base> {
@@ -41,15 +43,29 @@ pub fn find(objects: &mut Overlay<'_>, history: &dyn History, head: ObjectId) ->
         if let Some(position) = history.position_of(Dated::from(&commit))? {
             grounds.insert(
                 id,
-                Ground { point: TrunkPoint { commit: id, position }, tree: commit.tree, landed: None },
+                Ground {
+                    point: TrunkPoint { commit: id, position },
+                    tree: commit.tree,
+                    landed: None,
+                    merged_at: None,
+                },
             );
             return Ok(None);
         }
         match history.settled(Dated::from(&commit))? {
             Some(outcome) if outcome.verdict.is_absorbed() => {
+                let landing = outcome.verdict.commit().map(|landing| objects.commit(landing)).transpose()?;
+                let merge = landing.filter(|landing| landing.parents.get(1) == Some(&id));
+                let merged_at =
+                    merge.map(|merge| history.position_of(Dated::from(&merge))).transpose()?.flatten();
                 grounds.insert(
                     id,
-                    Ground { point: outcome.base, tree: commit.tree, landed: Some(outcome.proposal) },
+                    Ground {
+                        point: outcome.base,
+                        tree: commit.tree,
+                        landed: Some(outcome.proposal),
+                        merged_at,
+                    },
                 );
                 return Ok(None);
             }
@@ -92,8 +108,11 @@ fn join(objects: &mut Overlay<'_>, one: Ground, other: Ground) -> Result<Ground>
         descends(objects, one.point, other.point)?
     };
     let (newer, older) = if is_first_newer { (one, other) } else { (other, one) };
+    if older.merged_at.is_some_and(|position| position <= newer.point.position) {
+        return Ok(newer);
+    }
     let tree = remerge(objects, objects.commit(older.point.commit)?.tree, newer.tree, older.tree)?.tree;
-    Ok(Ground { point: newer.point, tree, landed: newer.landed.max(older.landed) })
+    Ok(Ground { point: newer.point, tree, landed: newer.landed.max(older.landed), merged_at: None })
 }
 
 /// Whether `one` descends from `other`, rather than the reverse.

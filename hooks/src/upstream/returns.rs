@@ -28,7 +28,11 @@ pub fn first_link(
     trunk: TrunkPoint,
     tip: ObjectId,
 ) -> Result<Option<Link>> {
-    let new: IdSet = history::between(objects, &[trunk.commit], &[tip])?.into_iter().collect();
+    let mut new = IdSet::default();
+    // Where dates tie or run backwards, some of these are trunk's after all.
+    for id in history::between(objects, &[trunk.commit], &[tip])? {
+        new.extend(history.position_of((&objects.commit(id)?).into())?.is_none().then_some(id));
+    }
     let mut shared = Vec::from_iter(new.is_empty().then_some(tip));
     for id in &new {
         shared.extend(objects.commit(*id)?.parents.into_iter().filter(|parent| !new.contains(parent)));
@@ -66,8 +70,9 @@ pub fn arrival(
     if !new.iter().any(|commit| commit.parents.contains(&link.merged)) {
         return Ok(Arrival::Rewritten);
     }
-    let (mut own, mut foreign) = (Vec::new(), Vec::new());
+    let (mut own, mut foreign, mut later) = (Vec::new(), Vec::new(), IdSet::from_iter([link.merged]));
     for commit in new {
+        later.extend(commit.parents.iter().any(|parent| later.contains(parent)).then_some(commit.id));
         match history.position_of((&commit).into())? {
             Some(position) => own.push(TrunkPoint { commit: commit.id, position }),
             None => foreign.push(commit),
@@ -88,7 +93,11 @@ pub fn arrival(
     }
     let mut candidates = shared.candidates(objects, published)?;
     // Before its merge, upstream looks like a trunk that has undone the work.
-    for commit in foreign.iter().skip_while(|it| by_host.is_some_and(|(merge, _)| it.id != merge)) {
+    for commit in foreign
+        .iter()
+        .skip_while(|it| by_host.is_some_and(|(merge, _)| it.id != merge))
+        .filter(|it| later.contains(&it.id))
+    {
         if let Some(returned) = shared.returned_in(objects, &mut candidates, commit.tree)? {
             shared = returned;
             candidates = shared.candidates(objects, published)?;
