@@ -32,7 +32,9 @@ mod verdict;
 pub use access::{Caller, Right, Role};
 pub use area::Area;
 pub use event::{Event, Landing, Record};
-pub use field::{ClaimView, Growth, Mark, MarkKind, MarkView, NeedView, RegionView, Sensed, Trail, replay};
+pub use field::{
+    ClaimView, Companions, Growth, Mark, MarkKind, MarkView, NeedView, RegionView, Sensed, Trail, replay,
+};
 pub use intents::{
     Amendment, Declaration, Declared, Draft, Ending, Finished, Intent, IntentStatus, Live, Origin, Past,
     Progress, Report, ReportKind,

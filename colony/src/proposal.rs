@@ -156,6 +156,33 @@ pub struct Patch {
     pub edits: Vec<EditId>,
 }
 
+impl Submission {
+    /// One that says nothing about itself.
+    pub fn plain(workspace: RefName, agent: AgentName, patch: Patch) -> Self {
+        let (intent, title, why, model, usage, keeps_lease, not_verified) = Default::default();
+        let (lesson, call, is_appeal, recipe, reproduces, reverts, joins) = Default::default();
+        Self {
+            agent,
+            workspace,
+            intent,
+            title,
+            why,
+            model,
+            usage,
+            keeps_lease,
+            not_verified,
+            lesson,
+            call,
+            is_appeal,
+            recipe,
+            reproduces,
+            reverts,
+            joins,
+            patch,
+        }
+    }
+}
+
 impl Patch {
     pub fn write_of(&self, path: &RepoPath) -> Option<&Change> {
         self.writes.binary_search_by(|write| write.path.cmp(path)).ok().map(|at| &self.writes[at])

@@ -5,7 +5,6 @@ pages.py FT_BINARY
 """
 
 import asyncio
-import json
 import statistics
 import subprocess
 import sys
@@ -16,7 +15,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from rig import Colony, colony, git
+from rig import Colony, Line, colony, git
 
 PAGES = (
     "/review /map /map?at=50 /intents /intents?status=done /intents/i1 /agents /landings /landings/p50000 /code "
@@ -30,21 +29,15 @@ async def land(trial: Colony, tokens: list[str], run: str, is_over: Callable[[in
 
     async def agent(number: int, token: str) -> None:
         nonlocal count
-        reader, writer = await asyncio.open_connection("127.0.0.1", trial.url.rsplit(":")[-1])
+        line = await Line.open(trial.url, token)
         for turn in range(sys.maxsize):
             if is_over(count):
                 break
-            file = {
-                "path": f"{run}{number % 50}/{number // 50}/{number // 50}-{turn}.txt",
-                "content": f"{number} {turn}\n",
-            }
-            body = json.dumps({"summary": "Add a file", "files": [file]})
-            head = f"POST /api/colonies/trial/propose HTTP/1.1\r\nHost: ft\r\nAuthorization: Bearer {token}"
-            writer.write(f"{head}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
-            length = (await reader.readuntil(b"\r\n\r\n")).split(b"content-length: ")[1].split()[0]
-            assert b'"landed"' in await reader.readexactly(int(length))
+            path = f"{run}{number % 50}/{number // 50}/{number // 50}-{turn}.txt"
+            verdict = await line.call("propose", summary="Add", files=[{"path": path, "content": f"{number} {turn}\n"}])
+            assert verdict["status"] == "landed", verdict
             count += 1
-        writer.close()
+        line.writer.close()
 
     await asyncio.gather(*(agent(number, token) for number, token in enumerate(tokens)))
     return count / (time.monotonic() - started)

@@ -1,5 +1,6 @@
 """A throwaway server with one colony, for the measurements in this folder."""
 
+import asyncio
 import json
 import os
 import re
@@ -81,6 +82,42 @@ class Colony:
             self.configure("code.guards=false", "code.syntax=false")
             assert self.push(self.commit(tree, tip))[0] == "landed"
             self.configure("code.guards=true", "code.syntax=true")
+
+
+class Line:
+    """One agent's own connection, for loads of thousands of calls a second."""
+
+    def __init__(self, token: str, ends: tuple[asyncio.StreamReader, asyncio.StreamWriter]) -> None:
+        self.token, (self.reader, self.writer) = token, ends
+
+    @classmethod
+    async def open(cls, url: str, token: str) -> "Line":
+        return cls(token, await asyncio.open_connection("127.0.0.1", url.rsplit(":")[-1]))
+
+    async def call(self, tool: str, **arguments: object) -> Any:
+        body = json.dumps(arguments)
+        head = f"POST /api/colonies/trial/{tool} HTTP/1.1\r\nHost: ft\r\nAuthorization: Bearer {self.token}"
+        self.writer.write(f"{head}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
+        length = (await self.reader.readuntil(b"\r\n\r\n")).split(b"content-length: ")[1].split()[0]
+        return json.loads(await self.reader.readexactly(int(length)))
+
+
+@contextmanager
+def serving(binary: Path, folder: Path) -> Iterator[tuple[Colony, subprocess.Popen[str]]]:
+    """A server on the data in `folder`, which outlasts it."""
+    environment = {"PATH": os.environ["PATH"], "HOME": str(folder), "FT_DATA": f"{folder}/data", "no_proxy": "127.0.0.1"}
+    serve = [str(binary.resolve()), "serve", "--http", "127.0.0.1:0", "--ssh", "127.0.0.1:0"]
+    with subprocess.Popen(serve, env=environment, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stdout
+            yield Colony(binary.resolve(), environment, folder, url=server.stdout.readline().split()[1]), server
+        finally:
+            server.terminate()
+
+
+def megabytes(server: subprocess.Popen[str]) -> str:
+    sizes = dict(line.split()[:2] for line in Path(f"/proc/{server.pid}/status").read_text().splitlines() if "Rss" in line)
+    return f"{int(sizes['RssAnon:']) >> 10} MB of its own, and {int(sizes['RssFile:']) >> 10} MB of mapped files"
 
 
 @contextmanager

@@ -32,6 +32,7 @@ mod review;
 mod rule;
 mod run;
 mod serve;
+mod sim;
 mod spend_cap;
 mod status;
 mod sync;
@@ -141,6 +142,8 @@ pub enum Command {
     Sync(sync::Arguments),
     /// Check the seal and the signature of every landing
     Verify(verify::Arguments),
+    /// Simulate agents on a repository's history, with the field, locks and merge queues
+    Sim(sim::Arguments),
     /// Measure landings a second, beside `git fast-import`
     #[command(subcommand)]
     Bench(bench::Command),
@@ -164,6 +167,7 @@ impl Command {
         match self {
             Self::Serve(arguments) => serve::run(arguments, output).await,
             Self::Demo(arguments) => demo::run(arguments, output).await,
+            Self::Sim(arguments) => sim::run(arguments, output),
             Self::Open(arguments) => open::run(arguments, output).await,
             Self::Invite(arguments) => invite::run(arguments, output).await,
             Self::New(arguments) => new::run(arguments, output).await,

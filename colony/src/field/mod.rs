@@ -5,6 +5,7 @@
 
 mod chart;
 mod claims;
+mod companions;
 mod marks;
 mod megafile;
 mod offers;
@@ -16,6 +17,7 @@ use std::collections::BTreeSet;
 
 pub use chart::{Mark, MarkKind, replay};
 use claims::Claims;
+pub use companions::Companions;
 use config::Policy;
 use githost::RepoPath;
 use jiff::Timestamp;

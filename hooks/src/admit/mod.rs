@@ -57,8 +57,6 @@ pub fn admit(
         Squashed::new(message::authored(commits).map(Commit::message))
     };
     let submission = Submission {
-        agent: agent.clone(),
-        workspace,
         intent: options.intent,
         title: redact(&message.subject()).into(),
         why: redact(&message.body()).into(),
@@ -70,13 +68,9 @@ pub fn admit(
             let lesson = redact(lesson);
             lesson[..lesson.floor_char_boundary(limits::LESSON_BYTES)].to_owned()
         }),
-        call: None,
         is_appeal: options.is_appeal,
-        recipe: None,
         reproduces: options.recipe.clone(),
-        reverts: None,
-        joins: None,
-        patch,
+        ..Submission::plain(workspace, agent.clone(), patch)
     };
     let large_files = innate::large_files(objects, &submission.patch)?;
     Ok(Admission { submission, options, fault, large_files })

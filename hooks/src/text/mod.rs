@@ -30,7 +30,7 @@ pub fn content(objects: &dyn Objects, entry: Option<Entry>) -> Result<Option<Byt
 }
 
 /// The lines of `text`, with their endings.
-pub(crate) fn lines(text: &[u8]) -> Vec<&[u8]> {
+pub fn lines(text: &[u8]) -> Vec<&[u8]> {
     text.lines_with_terminator().collect()
 }
 
@@ -46,12 +46,12 @@ pub(crate) fn differing<'a>(old: &'a [u8], new: &'a [u8], context: usize) -> [&'
 
 /// Lines of one version, and the lines that replace them in another.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Hunk {
+pub struct Hunk {
     pub before: Range<usize>,
     pub after: Range<usize>,
 }
 
-pub(crate) fn hunks(before: &[&[u8]], after: &[&[u8]]) -> Vec<Hunk> {
+pub fn hunks(before: &[&[u8]], after: &[&[u8]]) -> Vec<Hunk> {
     let mut input = InternedInput::default();
     input.reserve(before.len() as u32, after.len() as u32);
     input.update_before(before.iter().copied());
