@@ -1,10 +1,14 @@
 """A server on loopback, with the colony `demo`, in a throwaway home."""
 
+import json
 import os
 import subprocess
+import urllib.error
+import urllib.request
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -46,15 +50,24 @@ class Host:
             words, cwd=self.home / cwd, env=self.env, capture_output=True, text=True, timeout=120, check=False
         )
 
+    def call(self, route: str, body: object = None, token: str = "") -> Any:
+        """What a route of the colony answers, refusal or not."""
+        headers = {"Authorization": f"Bearer {token or self.token}"}
+        request = urllib.request.Request(f"{self.url}/api/colonies/demo/{route}", json.dumps(body or {}).encode(), headers)
+        try:
+            return json.load(urllib.request.urlopen(request, timeout=60))
+        except urllib.error.HTTPError as refusal:
+            return json.load(refusal)
+
     def trunk_text(self, path: str) -> str:
         self.run("git", "clone", "--quiet", self.git_url, "trunk")
         self.run(FT, "verify", "demo")
         return (self.home / "trunk" / path).read_text()
 
-    def start(self, *flags: str, **env: str) -> None:
-        """On the ports that it had before."""
+    def start(self, *flags: str, prefix: tuple[str, ...] = (), **env: str) -> None:
+        """On the ports that it had before, as an argument of `prefix`."""
         http, ssh = (url.partition("://")[2] or "127.0.0.1:0" for url in (self.url, self.ssh))
-        serve = [FT, "serve", "--http", http, "--ssh", ssh, *flags]
+        serve = [*prefix, FT, "serve", "--http", http, "--ssh", ssh, *flags]
         self.server = subprocess.Popen(serve, cwd=self.home, env=self.env | env, stdout=subprocess.PIPE, text=True)
         assert self.server.stdout
         _, self.url, self.ssh = self.server.stdout.readline().split()
@@ -62,7 +75,7 @@ class Host:
     def kill(self) -> None:
         assert self.server
         self.server.kill()
-        self.server.communicate()
+        self.server.wait()
 
 
 @pytest.fixture

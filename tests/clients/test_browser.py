@@ -2,7 +2,6 @@
 
 import email
 import email.policy
-import json
 import os
 import re
 import shutil
@@ -170,7 +169,6 @@ def test_a_request_is_approved_from_the_link_in_the_operators_mail(host, letters
 def test_a_change_goes_back_by_keyboard_with_a_line_comment_and_the_map_replays_it(host, page):
     host.run("git", "remote", "add", "origin", host.git_url, cwd="source")
     host.run(FT, "policy", "demo", "--protect", "a.txt")
-    call = ["curl", "-s", "-H", f"Authorization: Bearer {host.token}", "-d"]
     push(host, {"a.txt": f"one\n{SPITE}\n"}, "Say more")
     page.goto(host.run(FT, "open", "demo"))
     page.goto(f"{host.url}/colonies/demo/review/p1")
@@ -181,11 +179,11 @@ def test_a_change_goes_back_by_keyboard_with_a_line_comment_and_the_map_replays_
     page.keyboard.type("Plain text, please")
     page.keyboard.press("Enter")
     expect(page.get_by_text("p1: returned")).to_be_visible()
-    assert "a.txt:2: Not a word" in host.run(*call, '{"proposalId": "p1"}', f"{host.url}/api/colonies/demo/inbox")
+    assert "a.txt:2: Not a word" in host.call("inbox", {"proposalId": "p1"})["reason"]["detail"]
 
     go(page, "Map")
     expect(page.locator(".marks .need")).to_have_count(1)
-    assert json.loads(host.run(*call, "{}", f"{host.url}/api/colonies/demo/take"))["intent"]
+    assert host.call("take")["intent"]
     expect(page.locator(".marks .claim")).to_contain_text("al")
     page.get_by_label("Moment").fill("1")
     expect(page.locator(".marks g")).to_have_count(0)

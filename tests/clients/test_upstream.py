@@ -274,13 +274,9 @@ def test_another_colonys_notes_are_left_alone(pair):
 
 
 def test_many_landings_go_out_as_one_push(pair):
-    headers = {"Authorization": f"Bearer {pair.host.token}", "Content-Type": "application/json"}
     pair.ft("policy", "demo", "--set", "agents.calls_per_second=0")
     for number in range(1000):
-        change = json.dumps({"summary": "Add", "files": [{"path": f"many/{number}", "content": f"{number}\n"}]})
-        urllib.request.urlopen(
-            urllib.request.Request(f"{pair.host.url}/api/colonies/demo/propose", change.encode(), headers)
-        )
+        pair.host.call("propose", {"summary": "Add", "files": [{"path": f"many/{number}", "content": f"{number}\n"}]})
     pair.connect()
     assert (pair.github.pushes, pair.github.pulls[0]["title"]) == (1, "1000 landings by 1 agent")
 
@@ -338,12 +334,8 @@ def test_labelled_issues_become_intents_and_close_once_their_landing_is_upstream
     intents = {it["title"]: it["id"] for it in pair.ft("intent", "list", "demo", "--status", "open")}
     assert sorted(intents) == [f"#{100 + number}: Wish {number}" for number in range(4)]
 
-    headers = {"Authorization": f"Bearer {pair.host.token}", "Content-Type": "application/json"}
     wish = intents["#100: Wish 0"]
-    take = urllib.request.Request(
-        f"{pair.host.url}/api/colonies/demo/take", json.dumps({"intentId": wish}).encode(), headers
-    )
-    assert b"stranger" in urllib.request.urlopen(take).read()
+    assert "stranger" in pair.host.call("take", {"intentId": wish})["note"]
     pair.change("agent", {"a.txt": "granted\n"}, f"intent={wish}")
     pair.sync()
     assert issues[0]["state"] == "open"

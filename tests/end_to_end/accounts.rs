@@ -207,11 +207,15 @@ fn an_accounts_colony_calls_only_its_own_models_and_webhook_and_none_once_accoun
 
 #[test]
 fn a_colony_past_its_bytes_takes_no_more_and_a_closed_account_opens_nothing() {
-    let site = Site::new("private_urls = true\ncolony_bytes = 3000");
+    let site = Site::new("private_urls = true\ncolony_bytes = 40_000");
     let ola = site.member(1, "ola");
     site.import(&ola);
     let (mut random, agent) = (fastrand::Rng::with_seed(1), site.server.agent("al"));
-    agent.propose(&[("big", &String::from_iter((0..9000).map(|_| random.alphanumeric())))], "").refused();
+    let push = |name| {
+        agent.propose(&[(name, &String::from_iter((0..30_000).map(|_| random.alphanumeric())))], "").code
+    };
+    assert_eq!(["fits", "overflows"].map(push).map(|code| code == 0), [true, false]);
+    site.server.ft("policy demo --set access.public=true").ok();
 
     let admin = Browser::signed_in(&site.server, &site.server.admin);
     admin.post(

@@ -79,7 +79,8 @@ fn what_agents_write_stays_text_on_every_page() {
         let answer = browser.get(&format!("{COLONY}{page}"));
         assert_says(&answer, &["&lt;x-spite&gt;", "content-security-policy: default-src 'none'"]);
         assert!(
-            !answer.contains("<x-spite") && !answer.split("<textarea").next().unwrap().contains('\u{202e}'),
+            !answer.contains("<x-spite")
+                && !answer.split("name=\"was\"").next().unwrap().contains('\u{202e}'),
             "{page}"
         );
     }

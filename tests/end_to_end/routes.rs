@@ -202,7 +202,8 @@ fn each_page_and_form_lets_in_just_those_whom_it_is_for() {
     let tried =
         BTreeSet::from_iter(rows(PAGES).map(|(_, _, route, ..)| route.replace("/colonies/{colony}", "")));
     assert_eq!(
-        Vec::from_iter(routed.filter(|route| !route.starts_with("/assets") && !tried.contains(*route))),
+        Vec::from_iter(routed.filter(|route| !route.starts_with("/assets")
+            && !tried.contains(&route.replace("/colonies/{colony}", "")))),
         [""; 0]
     );
 

@@ -8,6 +8,7 @@ let isRefreshing = false;
 let isPlaying = false;
 /** @type {HTMLElement | undefined} The button whose key has asked for a reason. */
 let awaited;
+let hasUnsentInput = false;
 
 /** @param {Response} response */
 async function parsed(response) {
@@ -68,7 +69,9 @@ function listen() {
   if (!live || document.hidden) return;
   let isStale = false;
   stream = new EventSource(live);
+  stream.onerror = () => document.body.classList.add("offline");
   stream.onmessage = async () => {
+    document.body.classList.remove("offline");
     isStale = true;
     while (isStale && !isRefreshing && document.body.dataset.live) {
       isRefreshing = true;
@@ -112,7 +115,7 @@ function comment(number) {
   if (!row || !file) return;
   if (!row.nextElementSibling?.matches(".aside")) {
     const aside = Object.assign(document.createElement("tr"), { className: "aside" });
-    const name = `comment:${number.textContent}:${file.dataset.path}`;
+    const name = `comment:${number.dataset.comment}:${file.dataset.path}`;
     const box = Object.assign(document.createElement("textarea"), { name, placeholder: "For the agent, with a return or a rejection" });
     Object.assign(aside.insertCell(), { colSpan: 3 }).append(box);
     row.after(aside);
@@ -137,7 +140,12 @@ addEventListener("submit", async (event) => {
     if (response.redirected) history.pushState(null, "", response.url);
     document.title = page.title;
     document.body = page.body;
+    hasUnsentInput = false;
     scrollTo(0, 0);
+    // A second tap, meant for the last card, must not decide this one.
+    const buttons = [...document.querySelectorAll("button")].filter((button) => button.name === "decision");
+    buttons.forEach((button) => (button.disabled = true));
+    pause(1000).then(() => buttons.forEach((button) => (button.disabled = false)));
     return listen();
   }
   const unreached = { className: "problem", role: "alert", textContent: "The server cannot be reached. Try again." };
@@ -158,6 +166,7 @@ addEventListener("click", ({ target }) => {
 });
 
 addEventListener("input", async ({ target }) => {
+  hasUnsentInput ||= target instanceof Element && target.matches("form[method=post] :not([type=password])");
   if (!(target instanceof HTMLInputElement) || target.type !== "range" || isRefreshing) return;
   [isRefreshing, isPlaying] = [true, false];
   for (let shown; shown !== target.value; ) {
@@ -172,7 +181,7 @@ addEventListener("keydown", (event) => {
   if (!(target instanceof HTMLElement) || event.ctrlKey || event.metaKey || event.altKey || event.repeat || event.isComposing) return;
   if (target.matches("input, textarea, select")) {
     if (key === "Escape") target.blur();
-    if (key !== "Enter" || !awaited?.isConnected || !target.matches("[name=why]")) return;
+    if (key !== "Enter" || event.shiftKey || !awaited) return;
     event.preventDefault();
     return awaited.click();
   }
@@ -180,11 +189,18 @@ addEventListener("keydown", (event) => {
   if (!(button instanceof HTMLElement)) return;
   event.preventDefault();
   const reason = document.querySelector(`[name="${button.dataset.needs}"]`);
-  awaited = reason ? button : undefined;
-  if (reason instanceof HTMLElement) reason.focus();
-  else button.click();
+  if (!(reason instanceof HTMLElement)) return button.click();
+  reason.focus();
+  awaited = button;
+  button.classList.add("armed");
 });
 
+addEventListener("focusout", () => {
+  awaited?.classList.remove("armed");
+  awaited = undefined;
+});
+
+addEventListener("beforeunload", (event) => hasUnsentInput && event.preventDefault());
 addEventListener("popstate", () => location.reload());
 document.addEventListener("visibilitychange", listen);
 document.querySelector("nav.tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });

@@ -190,6 +190,10 @@ impl Store {
         Ok(self.files.events.read(first..self.checkpointed)?.chain(recent.cloned().map(Ok)))
     }
 
+    pub fn journalled_bytes(&self) -> u64 {
+        self.journalled_bytes
+    }
+
     pub fn archive(&self) -> Archive {
         Archive {
             log: self.files.events.clone(),

@@ -176,11 +176,8 @@ impl Visitor {
         })
     }
 
-    /// A stranger's session opens nothing, so its end is not worth storing.
     pub async fn sign_out(&self) -> Result<(), Problem> {
-        let is_known = self.person().is_none() || self.account().is_some();
-        let (Some(session), service) = (self.session.clone().filter(|_| is_known), self.service.clone())
-        else {
+        let (Some(session), service) = (self.session.clone(), self.service.clone()) else {
             return Ok(());
         };
         offload(move || service.0.directory.spend(session.id, Timestamp::now() + limits::SESSION)).await

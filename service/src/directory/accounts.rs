@@ -91,6 +91,10 @@ impl Directory {
         self.state.read().accounts.colonies_of(account).cloned().collect()
     }
 
+    pub fn is_closed(&self, colony: &ColonyName) -> bool {
+        self.state.read().accounts.is_closed(colony)
+    }
+
     pub fn is_spent(&self, id: &str) -> bool {
         self.state.read().accounts.spent.contains_key(id)
     }

@@ -193,6 +193,10 @@ impl Engine {
         self.store.archive()
     }
 
+    pub fn journalled_bytes(&self) -> u64 {
+        self.store.journalled_bytes()
+    }
+
     pub fn stillness(&self) -> Stillness {
         self.store.stillness()
     }

@@ -81,7 +81,11 @@ impl Service {
         let (colony, caller) = (colony.parse()?, Caller { name: AgentName::anonymous(), role: Role::Reader });
         let access = self.access(colony, caller, String::new());
         let is_public = access.readable().await.is_ok_and(|runner| runner.front().policy.access.public);
-        if is_public { Ok(access) } else { Err(unknown(&Credential::None)) }
+        if is_public && !self.0.directory.is_closed(&access.colony) {
+            Ok(access)
+        } else {
+            Err(unknown(&Credential::None))
+        }
     }
 
     /// Lets in the token or key whose digest or fingerprint is `issuer`.

@@ -39,6 +39,7 @@ impl Access {
         NewModule { name, kind, scope, code }: NewModule,
     ) -> Result<Arc<Module>, Problem> {
         self.caller.require(Right::Manage)?;
+        self.running().await?.require_room()?;
         let compiled = offload(move || {
             let code = STANDARD
                 .decode(code)

@@ -7,6 +7,7 @@ mod webhooks;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -97,6 +98,8 @@ struct Shared {
     front: RwLock<Arc<Front>>,
     feed: broadcast::WeakSender<Arc<[Activity]>>,
     changes: watch::Receiver<()>,
+    /// What is stored, and is in no pack yet.
+    journalled_bytes: AtomicU64,
     /// What people wait for. It is done ahead of all that agents have queued, in a cycle of its own.
     urgent: Mutex<Vec<Job>>,
     archivists: Mutex<Vec<oneshot::Sender<Archive>>>,
@@ -122,6 +125,7 @@ impl Runner {
         let (quotas, limits) = (commons.quotas.clone(), commons.settings.limits);
         let shared = Arc::new(Shared {
             changes,
+            journalled_bytes: engine.journalled_bytes().into(),
             urgent: Mutex::default(),
             archivists: Mutex::default(),
             front: RwLock::new(Front::of(&engine)),
@@ -228,7 +232,9 @@ impl Runner {
     /// For what is sent to it now. An account's colony takes no more than it has room for, and no large files.
     pub fn limits(&self) -> config::Limits {
         let Some(quotas) = &self.quotas else { return self.limits };
-        let room = quotas.colony_bytes.saturating_sub(self.repository.usage().bytes);
+        let room = quotas.colony_bytes.saturating_sub(
+            self.repository.usage().bytes + self.shared.journalled_bytes.load(Ordering::Relaxed),
+        );
         config::Limits {
             max_pack_bytes: self.limits.max_pack_bytes.min(room),
             max_lfs_bytes: 0,
@@ -447,6 +453,7 @@ impl Loop {
         let (replies, records) = self.engine.cycle(stamp, run_jobs)?;
         let replies = replies?;
         self.start_outside_work();
+        self.shared.journalled_bytes.store(self.engine.journalled_bytes(), Ordering::Relaxed);
         if !records.is_empty() {
             *self.shared.front.write() = Front::of(&self.engine);
             self.changed.send_replace(());

@@ -54,7 +54,9 @@ struct Row {
     agents: u32,
     strategy: String,
     landings_a_minute: f64,
-    /// Of all the work that has had a verdict.
+    /// Agents' time that went into those. Racing favours short changes, and this does not.
+minutes_landed_a_minute: f64,
+/// Of all the work that has had a verdict.
     redone_share: f64,
     /// From a change being finished.
     seconds_to_land: f64,
@@ -86,7 +88,8 @@ pub fn run(
             agents,
             strategy: strategy.name.clone(),
             landings_a_minute: sum(|it| it.landings) / (seeds * world.minutes) as f64,
-            redone_share: sum(|it| it.redone) / sum(|it| it.redone + it.useful).max(1.0),
+            minutes_landed_a_minute: sum(|it| it.useful) / (60 * seeds * world.minutes) as f64,
+redone_share: sum(|it| it.redone) / sum(|it| it.redone + it.useful).max(1.0),
             seconds_to_land: sum(|it| it.waited) / sum(|it| it.landings).max(1.0),
         })
     };
@@ -95,14 +98,14 @@ pub fn run(
     );
     output.show(&cases.into_par_iter().map(row).collect::<Result<Vec<_>, Problem>>()?, |rows| {
         let rows =
-            rows.iter().map(|Row { agents, strategy, landings_a_minute, redone_share, seconds_to_land }| {
+            rows.iter().map(|Row { agents, strategy, landings_a_minute, minutes_landed_a_minute: useful, redone_share, seconds_to_land }| {
                 format!(
-                    "{agents:>6}  {strategy:28}{landings_a_minute:>17.1}{:>7.1}%{seconds_to_land:>17.0}\n",
+                    "{agents:>6}  {strategy:28}{landings_a_minute:>17.1}{useful:>15.1}{:>7.1}%{seconds_to_land:>17.0}\n",
                     100.0 * redone_share
                 )
             });
         format!(
-            "Agents  {:28}Landings a minute  Redone  Seconds to land\n{}",
+            "Agents  {:28}Landings a minute  Useful agents  Redone  Seconds to land\n{}",
             "Strategy",
             String::from_iter(rows)
         )

@@ -27,7 +27,10 @@ pub struct World {
     /// One test run of a merge queue
     #[arg(long, default_value_t = 30)]
     pub test_seconds: u32,
-    /// The percentage of a change's files, beyond one, that its intent names
+    /// How many intents are kept unfinished for each agent. With few, those on busy files soon are all that is left
+#[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u8).range(1..))]
+pub backlog: u8,
+/// The percentage of a change's files, beyond one, that its intent names
     #[arg(long, default_value_t = 80, value_parser = clap::value_parser!(u8).range(..=100))]
     pub foreseen: u8,
 }
@@ -140,9 +143,9 @@ impl<'a> Run<'a> {
         Ok(self.totals)
     }
 
-    /// Keeps twice as many intents unfinished as there are agents.
+    
     fn declare(&mut self) -> Result<(), Problem> {
-        while self.tasks.len() < 2 * self.names.len() {
+        while self.tasks.len() < (usize::from(self.world.backlog) * self.names.len()).min(limits::LIVE_INTENTS) {
             let change = &self.workload.changes[self.random.usize(..self.workload.changes.len())];
             // Near to log-normal: two in three lie within a factor of two of the median.
             let spread = (0..12).map(|_| self.random.f64()).sum::<f64>() - 6.0;

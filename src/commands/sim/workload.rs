@@ -89,5 +89,5 @@ fn touched(objects: &dyn Objects, change: &tree::Change) -> Result<Vec<RangeIncl
         return Ok(vec![0..=usize::MAX]);
     };
     let hunks = hooks::text::hunks(&hooks::text::lines(&before), &hooks::text::lines(&after));
-    Ok(hunks.iter().map(|hunk| hunk.before.start as usize..=hunk.before.end as usize).collect())
+    Ok(hunks.iter().map(|hunk| hunk.before.start..=hunk.before.end).collect())
 }

@@ -56,6 +56,7 @@ pub fn routes() -> Router<Service> {
         .route("/account/models", page(POST, account::add_model))
         .route("/account/models/{id}", page(POST, account::remove_model))
         .route("/account/webhook", page(POST, account::set_webhook))
+        .route("/colonies/{colony}/", tab(GET, Tab::Overview, overview::show))
         .nest("/colonies/{colony}", colony())
 }
 

@@ -65,7 +65,13 @@ pub fn diff(Excerpt { patch, cut }: &Excerpt, takes_comments: bool, whole: &str)
 }
 
 fn file_diff(file: &str, takes_comments: bool) -> Markup {
-    let mut lines = file.lines();
+    // Carriage returns are shown only where some lines have none.
+    let is_mixed = file
+        .split_inclusive('\n')
+        .skip_while(|line| !line.starts_with("@@"))
+        .any(|line| line.starts_with([' ', '+', '-']) && !line.ends_with("\r\n"));
+    let mut lines =
+        file.split_terminator('\n').map(|line| if is_mixed { line } else { line.trim_end_matches('\r') });
     let names = lines.next().unwrap_or_default();
     let path = &names[..names.floor_char_boundary(names.len().saturating_sub(" b/".len()) / 2)];
     let remarks = Vec::from_iter(
@@ -80,11 +86,15 @@ fn file_diff(file: &str, takes_comments: bool) -> Markup {
             return html! { tr.hunk { td colspan="3" { (printable(line)) } } };
         };
         let [old, new] = [0, 1].map(|side| has[side].then_some(numbers[side]));
-        numbers = [0, 1].map(|side| numbers[side] + u32::from(has[side]));
+        // A comment on a line that goes is for where it stood.
+let place = numbers[1].max(1);
+let number = |shown: Option<u32>, is_button: bool| html! {
+    th { @if let Some(shown) = shown { @if is_button { button type="button" data-comment=(place) title="Comment on this line" { (shown) } } @else { (shown) } } }
+};
+numbers = [0, 1].map(|side| numbers[side] + u32::from(has[side]));
         html! {
             tr class=(class) {
-                th { @if let Some(old) = old { (old) } }
-                th { @if let Some(new) = new { @if takes_comments { button type="button" data-comment title="Comment on this line" { (new) } } @else { (new) } } }
+                (number(old, takes_comments && new.is_none())) (number(new, takes_comments))
                 td { (colours.line(rest)) }
             }
         }

@@ -143,6 +143,14 @@ impl Desk {
         self.at(page) + query(&[("path", &path.to_string())]).trim_end_matches('?')
     }
 
+    pub fn unseeded(&self) -> Markup {
+        let push = format!("git push {}/git/{}.git HEAD:refs/heads/main", self.service.url(), self.colony());
+        empty(
+            "Trunk has no files yet.",
+            &format!("Make an owner's token under Access, and give it as the password to `{push}`."),
+        )
+    }
+
     /// From the root down to `path`, each leading to `page`.
     pub fn crumbs(&self, page: &str, path: &RepoPath) -> Markup {
         let steps = path.names().filter(|name| !name.is_empty()).scan(RepoPath::default(), |folder, name| {

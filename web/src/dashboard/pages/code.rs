@@ -21,13 +21,7 @@ pub async fn show(desk: Arc<Desk>, Spot { path, line: asked }: Spot) -> Reply {
     let why = futures_util::future::OptionFuture::from(asked.map(|line| desk.access.why(path.clone(), line)));
     let (content, why) = tokio::join!(desk.access.browse(path.clone()), why);
     let (lead, body) = match content? {
-        Content::Folder(children) if children.is_empty() => (
-            "",
-            empty(
-                "Trunk has no files yet.",
-                &format!("Send it a repository with `ft import {} PATH`.", desk.colony()),
-            ),
-        ),
+        Content::Folder(children) if children.is_empty() => ("", desk.unseeded()),
         Content::Folder(mut children) => {
             children.sort_by_key(|(_, entry)| !entry.is_folder());
             (

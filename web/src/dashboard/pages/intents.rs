@@ -19,6 +19,8 @@ pub struct Wording {
     acceptance: String,
     priority: String,
     after: String,
+    /// The intent as it was when the form was made, as JSON.
+    was: Option<String>,
 }
 
 pub async fn list(desk: Arc<Desk>, Filter { status: shown, before }: Filter) -> Reply {
@@ -115,8 +117,19 @@ pub async fn add(desk: Arc<Desk>, wording: Wording) -> Reply {
     Ok(Answer::done(desk.at("/intents"), String::from_iter(said)))
 }
 
-pub async fn amend(desk: Arc<Desk>, wording: Wording) -> Reply {
-    desk.access.amend(desk.id()?, wording.parse()?).await.map(|view| back_to(&desk, &view, "Amended."))
+/// Only what was edited is sent, so that it undoes nobody else's amendment.
+pub async fn amend(desk: Arc<Desk>, mut wording: Wording) -> Reply {
+    let was: Option<Intent> = wording.was.take().and_then(|was| serde_json::from_str(&was).ok());
+    let mut edit = wording.parse()?;
+    if let Some(was) = was {
+        edit.title.take_if(|it| *it == was.title);
+        edit.why.take_if(|it| *it == was.why.replace("\r\n", "\n"));
+        edit.footprint.take_if(|it| *it == Vec::from_iter(was.footprint.iter().map(ToString::to_string)));
+        edit.acceptance.take_if(|it| *it == was.acceptance);
+        edit.priority.take_if(|it| *it == was.priority);
+        edit.after.take_if(|it| *it == was.after);
+    }
+    desk.access.amend(desk.id()?, edit).await.map(|view| back_to(&desk, &view, "Amended."))
 }
 
 pub async fn withdraw(desk: Arc<Desk>, fields: std::collections::HashMap<String, String>) -> Reply {
@@ -153,6 +166,7 @@ fn fields(intent: Option<&Intent>, button: &str) -> Markup {
     }
     let was = |text: fn(&Intent) -> String| intent.map(text).unwrap_or_default();
     html! {
+        @if let Some(intent) = intent { input type="hidden" name="was" value=(serde_json::json!(intent)); }
         (field("Title", "title", &was(|it| it.title.clone()), "What is wanted, in one line"))
         (area("Why", "why", &was(|it| it.why.clone()), ""))
         div.pair {

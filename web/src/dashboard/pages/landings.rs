@@ -18,7 +18,7 @@ pub async fn list(desk: Arc<Desk>, Start { from }: Start) -> Reply {
         "Landings",
         html! {
             (heading("Landings", "Trunk, newest first.", html! {}))
-            @if landings.is_empty() { (empty("Trunk has no commits yet.", &format!("Send it a repository with `ft import {} PATH`.", desk.colony()))) } @else { section.panel { (rows(&desk, &landings)) } }
+            @if landings.is_empty() { (desk.unseeded()) } @else { section.panel { (rows(&desk, &landings)) } }
             @if let Some(next) = landings.last().and_then(|last| last.parent) { a.button href={ "?from=" (next) } { "Older" } }
         },
     ))

@@ -34,7 +34,7 @@ pub async fn show(desk: Arc<Desk>, _: Blank) -> Reply {
             (heading("Overview", html! { (badge(&status.preset.to_string())) " " (status.sentence) }, html! { @if desk.may(Right::Manage) { (desk.form(&desk.at("/pause"), pause)) } }))
             (needs_you(&desk, status, &trends))
             @if status.tip.is_none() {
-                (empty("Trunk has no commits yet.", &format!("Send it a repository with `ft import {} PATH`, or push to it with an owner's token.", desk.colony())))
+                (desk.unseeded())
             }
             (figures(status, &trends, &hour))
             div.columns {
@@ -68,13 +68,7 @@ fn needs_you(desk: &Desk, status: &Status, trends: &Trends) -> Markup {
             .then(|| (Tab::Tests, "/tests".into(), "The tests fail on trunk".into())),
         (status.tests.state == "error")
             .then(|| (Tab::Tests, "/tests".into(), "The tests cannot be run".into())),
-        (status.paused).then(|| {
-            (
-                Tab::Policy,
-                "/policy".into(),
-                format!("Landing is paused, with {} of the cap spent", status.spent_usd),
-            )
-        }),
+        status.paused.then(|| (Tab::Overview, String::new(), "Landing is paused".into())),
         upstream.map(|trouble| (Tab::Access, "/access".into(), format!("Sync has stopped: {trouble}"))),
     ];
     let stuck = stuck.take(5).map(|stuck| {

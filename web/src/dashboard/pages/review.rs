@@ -57,7 +57,12 @@ pub async fn queue(desk: Arc<Desk>, _: Blank) -> Reply {
 
 pub async fn card(desk: Arc<Desk>, _: Blank) -> Reply {
     let id = desk.id()?;
-    let ((item, diff), queue) = tokio::try_join!(desk.access.card(id), desk.access.review_queue())?;
+    let ((item, diff), queue) = match tokio::try_join!(desk.access.card(id), desk.access.review_queue()) {
+        Err(decided) if decided.kind == colony::ProblemKind::Conflict => {
+            return Ok(Answer::done(desk.at("/review"), decided.message));
+        }
+        found => found?,
+    };
     let (ids, is_audit) = (queue.iter().map(|item| item.proposal_id), item.cause == "audit");
     let fields = html! {
         input type="hidden" name="version" value=(item.version);
@@ -129,7 +134,8 @@ pub async fn decide_batch(desk: Arc<Desk>, fields: Fields) -> Reply {
         _ => Ok(Answer::done(
             desk.at("/review"),
             format!(
-                "Decided {}.{}",
+                "Your decision to {} {} is made.{}",
+                value(&fields, "decision"),
                 counted(count, "change"),
                 failure.map(|it| format!(" Not the rest: {it}.")).unwrap_or_default()
             ),
@@ -180,7 +186,7 @@ fn batch(desk: &Desk, cause: &str, items: &[&ReviewItem]) -> Markup {
             div.grow { a href=(card_at(desk, item.proposal_id)) { (line(&item.title)) } p.quiet { (item.agent) ": " (line(&item.reason)) } }
             @if let Some(run) = &item.tests { (badge(&word(&run.result))) }
         } } }
-        (field("Reason, to return them", "why", "", ""))
+        (area("Reason, to return them", "why", "", ""))
         div.actions { button.primary name="decision" value="approve" { "Approve these" } button name="decision" value="return" { "Return these" } }
     };
     drawer(

@@ -4,6 +4,9 @@ use service::ops::{Rerun, RunView};
 
 use super::kit::*;
 
+static STYLING: std::sync::LazyLock<regex::Regex> =
+    std::sync::LazyLock::new(|| regex::Regex::new("\x1b\\[[0-9;]*m").expect("this is a valid pattern"));
+
 pub async fn list(desk: Arc<Desk>, _: Blank) -> Reply {
     let view = desk.access.tests().await?;
     let (health, is_on) = (&view.health, view.health.state != "off");
@@ -56,7 +59,7 @@ pub async fn show(desk: Arc<Desk>, _: Blank) -> Reply {
         html! {
             (heading(format!("Run {}", run.id), html! { (badge(&word(&run.result))) " " (line(&run.summary)) ", " (ago(run.started_at)) }, html! {}))
             section.panel { (facts(rows)) }
-            (panel("Log", html! { pre { (colony::text::printable(&log.map_or("It is no longer kept.".into(), |log| log.replace("\r\n", "\n")))) } }))
+            (panel("Log", html! { pre { (colony::text::printable(&log.map_or("It is no longer kept.".into(), |log| STYLING.replace_all(&log, "").replace("\r\n", "\n")))) } }))
         },
     ))
 }
