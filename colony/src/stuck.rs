@@ -24,6 +24,8 @@ pub enum StuckKind {
     HeldIdle,
     Returning,
     AwaitsReview,
+    /// It is the repair of a trunk that stays red.
+    Red,
 }
 
 impl Colony {
@@ -64,6 +66,21 @@ impl Colony {
                         ),
                         amend(),
                     ),
+                    _ if let Some(red) = self
+                        .testing
+                        .red
+                        .as_ref()
+                        .filter(|red| red.repair == id && minutes(red.since) >= limit) =>
+                    {
+                        (
+                            StuckKind::Red,
+                            format!(
+                                "has not mended trunk, which has been red for {} minutes",
+                                minutes(red.since)
+                            ),
+                            format!("see `ft tests {name}` for what to revert"),
+                        )
+                    }
                     _ if *returns >= limits::STUCK_RETURNS => {
                         (StuckKind::Returning, format!("has come back {returns} times"), amend())
                     }

@@ -134,6 +134,8 @@ pub struct FieldPolicy {
     pub cochange_weight: f64,
     /// How many it costs that a file imports a held one, or is imported by it.
     pub import_weight: f64,
+    /// Whether such a file is kept from agents altogether, once a change for either intent has come back.
+    pub import_claims: bool,
     /// How many steps of priority a fresh rejection on a file costs.
     pub danger_weight: f64,
     /// Whether a contended region with `crowd` holders admits agents only as fast as it lands.
@@ -143,6 +145,12 @@ pub struct FieldPolicy {
     pub megafile: bool,
     pub megafile_bytes: u64,
     pub megafile_writers: u32,
+}
+
+impl FieldPolicy {
+    pub fn follows_imports(&self) -> bool {
+        self.import_claims || self.import_weight > 0.0
+    }
 }
 
 impl Default for MergePolicy {
@@ -193,6 +201,7 @@ impl Default for FieldPolicy {
             age_cap: 4.0,
             cochange_weight: 5.0,
             import_weight: 0.0,
+            import_claims: true,
             danger_weight: 2.0,
             admission: true,
             crowd: 8,

@@ -30,7 +30,7 @@ fn strangers_and_revoked_tokens_are_kept_out_and_told_why() {
     let al = server.agent("al");
     let list =
         |colony, token: &str| al.try_git(&format!("ls-remote {}", server.url(colony, token))).refused();
-    assert_says(&list("demo", "wrong"), &["wrong or has been revoked"]);
+    assert_says(&list("demo", "wrong"), &["has been revoked"]);
     assert_says(&list("other", &server.token("al", "agent")), &["does not open"]);
     assert_says(&list("missing", &server.admin), &["there is no colony called missing"]);
     assert_says(

@@ -123,7 +123,7 @@ fn commands_find_the_server_by_environment_then_login_then_data_folder() {
     ft("pause demo", &[("FT_DATA", "data")], "").ok();
 
     let login = format!("login http://{}/", server.http);
-    assert_says(&ft(&login, &[], "wrong\n").refused(), &["wrong or has been revoked"]);
+    assert_says(&ft(&login, &[], "wrong\n").refused(), &["has been revoked"]);
     assert_says(&ft(&login, &[], &(server.token("ro", "reader") + "\r\n")).ok(), &["as ro, reader of demo"]);
     assert_says(&ft("resume demo", &[("FT_DATA", "data")], "").refused(), &["ro has the role reader"]);
     ft("resume demo", &[("FT_TOKEN", &server.admin)], "").ok();
@@ -146,4 +146,16 @@ fn a_policy_change_with_any_mistake_changes_nothing() {
     assert_says(&server.ft("policy demo --protect ok --protect [").refused(), &["["]);
     assert_eq!(server.ft("policy demo --preset lax").code, 2);
     assert_eq!(server.json("policy demo"), before);
+}
+
+#[test]
+fn the_simulator_repeats_itself_and_finds_that_the_field_redoes_less_where_work_contends() {
+    let server = Server::start();
+    let source = Repo::init(server.path("source"), &[("0", ""), ("1", ""), ("2", "")]);
+    (0..9).for_each(|turn| drop(source.commit(&[(&(turn % 3).to_string(), &format!("{turn}\n"))], "Edit")));
+    let [rows, again] = [0, 1].map(|_| server.json("sim source --agents 10 --seeds 2 --minutes 20"));
+    assert_eq!(rows, again);
+    let [field, optimistic] = [0, 1].map(|row| rows[row]["redoneShare"].as_f64().unwrap());
+    assert!(field == 0.0 && optimistic > 0.5 && rows[0]["landingsAMinute"].as_f64() > Some(0.5), "{rows:#}");
+    assert_says(&server.ft("sim data").refused(), &["a clone that has commits"]);
 }

@@ -97,18 +97,25 @@ fn the_policy_reference_has_every_key_and_a_page_explains_each() {
     let (pages, mut unexplained) = (pages(), Vec::new());
     let mut body = String::from("\n| Key | Default | Explained in |\n|---|---|---|\n");
     for (key, default) in config::Policy::default().keys() {
+        // A page's table may leave out a section that the page names.
+        let (section, name) = key.split_once('.').unwrap();
         let score = |text: &str| {
+            let is_named = |line: &str| {
+                line.contains(&format!("`{key}`"))
+                    || (line.contains(&format!("`{name}`")) && text.contains(&format!("{section}.")))
+            };
             (
-                text.lines().any(|line| line.starts_with("| `") && line.contains(&format!("`{key}`"))),
+                text.lines().any(|line| line.starts_with('|') && is_named(line)),
+                text.contains(&key) || is_named(text),
                 text.matches(&key).count(),
             )
         };
         let (page, text) = pages
             .iter()
-            .filter(|(page, _)| !page.ends_with("performance.md"))
+            .filter(|(page, _)| !page.ends_with("simulator.md"))
             .max_by_key(|(_, text)| score(text))
             .unwrap();
-        unexplained.extend((!text.contains(&key)).then(|| key.clone()));
+        unexplained.extend((!score(text).1).then(|| key.clone()));
         body += &format!(
             "| `{key}` | `{default}` | [{}](../{}) |\n",
             &text.lines().next().unwrap()[2..],

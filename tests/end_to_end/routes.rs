@@ -18,6 +18,7 @@ ravox POST /signin-links
 . POST /accounts/invites {"uses":1,"days":1}
 ravo GET ~
 ravo GET ~/verify
+ravo GET ~/agents
 ravo GET ~/events
 ravo GET ~/decide/policy
 ravo GET ~/decides

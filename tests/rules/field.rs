@@ -96,26 +96,7 @@ impl Hive {
         };
         let (workspace, intent) =
             (agent.workspace(&head.1.to_string()).unwrap(), self.colony.current_intent(&agent));
-        let [title, why, not_verified] = Default::default();
-        let submission = Submission {
-            agent,
-            workspace,
-            intent,
-            title,
-            why,
-            model: None,
-            not_verified,
-            lesson: None,
-            call: Some(0),
-            is_appeal: false,
-            keeps_lease: false,
-            usage: None,
-            joins: None,
-            recipe: None,
-            reproduces: None,
-            reverts: None,
-            patch,
-        };
+        let submission = Submission { intent, call: Some(0), ..Submission::plain(workspace, agent, patch) };
         let (id, events) = self.colony.propose(submission, self.now);
         self.record(events);
         self.colony.proposal(id).unwrap().proposal.clone()
@@ -243,6 +224,18 @@ fn an_import_of_a_held_file_repels_once_it_has_a_weight() {
     assert_eq!(hive.colony.choose(&name("bo"), hive.now), Some(importer));
     std::sync::Arc::make_mut(&mut hive.colony.policy).field.import_weight = 4.0;
     assert_eq!(hive.colony.choose(&name("bo"), hive.now), Some(other));
+}
+
+#[test]
+fn an_intent_that_has_come_back_waits_for_whoever_holds_a_file_that_it_imports() {
+    let mut hive = Hive::new();
+    let (held, importer) = (hive.declare(&["held"], 3), hive.declare(&["importer"], 3));
+    hive.record([hive.colony.take(&name("al"), held, Vec::new(), vec![path("importer")], hive.now).unwrap()]);
+    assert_eq!(hive.take("bo"), Some(importer));
+    hive.end("bo", "importer", Verdict::Returned);
+    assert_eq!(hive.take("bo"), None);
+    hive.land("al", "held");
+    assert_eq!(hive.take("bo"), Some(importer));
 }
 
 #[test]

@@ -29,6 +29,13 @@ pub struct Api {
 #[serde(deny_unknown_fields)]
 pub struct Nothing {}
 
+#[derive(serde::Deserialize, JsonSchema)]
+pub struct Skip {
+    /// How many the pages before have had.
+    #[serde(default)]
+    pub skip: usize,
+}
+
 /// What the description says of one route.
 pub struct Described<'a> {
     /// Such as `POST /colonies/{colony}/pause`.

@@ -8,7 +8,7 @@ use futures_util::StreamExt;
 use service::ops::{Activity, CredentialKind};
 use service::tools::{LAUNCHER_TOOLS, TOOLS};
 
-use crate::api::{Api, Described, Nothing};
+use crate::api::{Api, Described, Nothing, Skip};
 use crate::call::Call;
 
 pub fn api() -> Api {
@@ -72,6 +72,11 @@ fn colony(api: &mut Api) {
     api.add("GET /colonies/{colony}", "How the colony stands", async |call: Call, Nothing {}| {
         call.access()?.status().await
     });
+    api.add(
+        "GET /colonies/{colony}/agents",
+        "A page of agents, those at work first",
+        async |call: Call, Skip { skip }| call.access()?.roster(skip, limits::INTENT_PAGE).await,
+    );
     api.add("POST /colonies/{colony}/pause", "Stop landing", async |call: Call, Nothing {}| {
         call.access()?.set_paused(true).await
     });

@@ -135,9 +135,13 @@ impl Claims {
     pub fn on<'a>(&'a self, area: &'a Area) -> impl Iterator<Item = (&'a Area, &'a Claim, bool)> {
         let claimed = self.by_root.around((), area.root()).map(|(_, (intent, at))| {
             let claim = &self.by_intent[&intent];
-            (&claim.footprint[at], claim, self.strong.contains(&(claim.heard_at, intent)))
+            (&claim.footprint[at], claim, self.is_strong(claim))
         });
         claimed.filter(|(claimed, ..)| claimed.overlaps(area))
+    }
+
+    pub fn is_strong(&self, claim: &Claim) -> bool {
+        self.strong.contains(&(claim.heard_at, claim.intent))
     }
 
     /// Each claim that a file of `area` is near.

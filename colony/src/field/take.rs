@@ -77,6 +77,11 @@ impl Colony {
         self.require_free(live, agent)?;
         let why = match (&live.progress, self.obstacle(&live.intent, now)) {
             (Progress::Proposed(proposal), _) => format!("already has your proposal {proposal}"),
+            (_, Some(Obstacle::Claim(area)))
+                if !live.intent.footprint.iter().any(|own| own.overlaps(&area)) =>
+            {
+                format!("is tied by an import to another agent's work on {area}")
+            }
             (_, Some(Obstacle::Claim(area))) => format!("overlaps {area}, which another agent holds"),
             (_, Some(Obstacle::Hold(split))) => format!("waits for {split} to split its file"),
             (_, Some(Obstacle::Region(region))) => {
@@ -201,6 +206,9 @@ impl Colony {
         {
             return Some(Obstacle::Claim(area.clone()));
         }
+        if let Some(area) = self.import_claim_against(intent) {
+            return Some(Obstacle::Claim(area.clone()));
+        }
         // Work on files that nobody contends for is admitted even to a crowded region.
         let has_failed = || {
             intent
@@ -211,6 +219,24 @@ impl Colony {
         };
         let region = region_of(&self.policy, intent);
         (!self.admits(&region, now) && has_failed()).then_some(Obstacle::Region(region))
+    }
+
+    /// Two intents whose files import one another are kept apart once a change for either has come back. Until then that would only cost time.
+    fn import_claim_against<'a>(&'a self, intent: &'a Intent) -> Option<&'a crate::Area> {
+        let (claims, has_returned) =
+            (&self.field.claims, |id| self.intent(id).is_some_and(|live| live.returns > 0));
+        let mut near = intent
+            .footprint
+            .iter()
+            .filter(|_| self.policy.field.import_claims)
+            .flat_map(|area| claims.near(area));
+        let excludes = |(claim, nearness): &(&Claim, Nearness)| {
+            *nearness == Nearness::Import
+                && claims.is_strong(claim)
+                && !intent.places.contains(&claim.intent)
+                && (has_returned(intent.id) || has_returned(claim.intent))
+        };
+        near.find(excludes)?.0.footprint.first()
     }
 
     /// The strongest single claim counts, not their sum, so a wide footprint is not pushed away for its width.

@@ -47,6 +47,10 @@ impl Commit {
         headers.find_map(|line| line.strip_prefix(name.as_bytes())?.strip_prefix(b" "))
     }
 
+    pub fn subject(&self) -> String {
+        self.message().lines().next().unwrap_or_default().to_str_lossy().into()
+    }
+
     pub fn message(&self) -> &[u8] {
         self.data.split_once_str("\n\n").map_or(&[], |(_, message)| message)
     }

@@ -52,7 +52,7 @@ pub fn connect(
             .await?
             .success()
         {
-            return Err(io::Error::other("it does not accept the colony's deploy key").into());
+            return Err(io::Error::other("it does not accept the deploy key").into());
         }
         let (channel, path) = (session.channel_open_session().await?, url.path().trim_start_matches("/~/"));
         if protocol == Protocol::V2 {

@@ -130,7 +130,7 @@ pub fn why(
         text: asked,
         commit: commit.id,
         author: commit.author().person().to_str_lossy().into(),
-        subject: commit.message().lines().next().unwrap_or_default().to_str_lossy().into(),
+        subject: commit.subject(),
         path: place.path,
         line: place.line + 1,
         holds: note.as_ref().map(|_| stale_reads.is_empty()),

@@ -194,7 +194,7 @@ fn landed(runner: &Runner, commit: &Commit) -> Result<Landed, Problem> {
     Ok(Landed {
         commit: commit.id,
         parent: commit.parents.first().copied(),
-        subject: commit.message().lines().next().unwrap_or_default().to_str_lossy().into(),
+        subject: commit.subject(),
         author: author.split(" <").next().unwrap_or_default().into(),
         at: Timestamp::from_second(commit.time().try_into().unwrap_or(0)).unwrap_or_default(),
         note: notes::why::note_of(

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use colony::{AgentName, IntentId, IntentStatus, Layer, Problem, Pulse, Right};
 use futures_util::{Stream, stream};
 use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::{Access, IntentView};
 
@@ -16,18 +18,23 @@ pub struct Trends {
     pub cards: usize,
 }
 
+#[derive(Serialize, JsonSchema)]
 pub struct Roster {
     pub agents: Vec<AgentView>,
     pub count: usize,
     pub working: usize,
 }
 
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct AgentView {
     pub name: AgentName,
     pub model: Option<String>,
     /// With its title, and since when.
+    #[schemars(with = "Option<(IntentId, String, String)>")]
     pub holds: Option<(IntentId, String, Timestamp)>,
     pub reads: usize,
+    #[schemars(with = "String")]
     pub active_at: Timestamp,
 }
 

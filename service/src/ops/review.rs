@@ -167,7 +167,7 @@ impl Access {
     ) -> Result<Standing, Problem> {
         self.caller.require(Right::Decide)?;
         let (caller, runner) = (self.caller.clone(), self.running().await?);
-        let awaited = runner.submit_urgently(move |cycle, watchers| {
+        let awaited = self.submit(&runner, move |cycle, watchers| {
             if let Some(version) = version
                 && find(cycle, id)?.0.version != version
             {

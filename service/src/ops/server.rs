@@ -41,7 +41,7 @@ pub struct About {
     pub mcp: String,
     pub openapi: String,
     pub tools: Vec<&'static str>,
-    /// What a new colony starts with. Each mechanism is switched by one of these keys.
+    /// What a new colony starts with.
     pub default_policy: PolicyView,
 }
 

@@ -168,7 +168,7 @@ impl Access {
     pub async fn retest(&self, id: ProposalId) -> Result<Option<Arc<Run>>, Problem> {
         self.caller.require(Right::Decide)?;
         let runner = self.running().await?;
-        let result = runner.submit(move |cycle, watchers| {
+        let result = self.submit(&runner, move |cycle, watchers| {
             require_tests(cycle)?;
             if !matches!(cycle.undecided(id)?.stage, Stage::Waiting(_)) {
                 return Err(Problem::conflict(format!("{id} does not wait for a person")));
@@ -214,7 +214,7 @@ impl Access {
     pub async fn revert(&self, id: ProposalId, Revert { why }: Revert) -> Result<Standing, Problem> {
         self.caller.require(Right::Manage)?;
         let (runner, caller) = (self.running().await?, self.caller.clone());
-        let awaited = runner.submit(move |cycle, watchers| {
+        let awaited = self.submit(&runner, move |cycle, watchers| {
             let revert = cycle.revert(&caller.name, id, &why)?.proposal;
             cycle.approve_own(&caller, revert, "Asked for the revert")?;
             Ok(Awaited::new(cycle.outcome(revert)?, cycle, watchers))

@@ -1,12 +1,12 @@
 //! Runs one colony's engine on a thread of its own. All that queued during one sync shares the next.
 
 mod budget;
+mod commons;
+mod cycling;
 mod testers;
 mod watchers;
 mod webhooks;
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
@@ -14,12 +14,13 @@ use std::time::{Duration, Instant};
 
 use budget::Budgets;
 use colony::{AgentName, ColonyName, Problem, ProblemKind};
-use config::{Policy, Settings, limits};
+pub use commons::Commons;
+use config::{Policy, limits};
+use cycling::{Loop, now};
 use githost::store::{Archive, Repository, Stillness};
 use githost::{ObjectId, Objects, RefName, Result};
 use hooks::History;
 use hooks::certify::Tried;
-use jiff::Timestamp;
 use models::Models;
 use parking_lot::{Mutex, RwLock};
 pub use testers::Sandbox;
@@ -30,9 +31,8 @@ pub use watchers::{Awaited, Watchers};
 pub use webhooks::Webhooks;
 
 use crate::Index;
-use crate::engine::{Asked, Cycle, Engine, Listener, Stamp, Subject, Upkeep};
+use crate::engine::{Cycle, Engine, Listener, Subject, Upkeep};
 use crate::git::{Counts, ServedTips};
-use crate::keys::Keys;
 use crate::ops::Activity;
 
 /// Work for a cycle. What it returns is called once that cycle is durable.
@@ -44,21 +44,6 @@ enum Work {
     /// What a test run has found.
     Tried(Box<Tried>),
     Heard(Subject, models::Reply),
-}
-
-/// What the colonies of a server share.
-#[derive(Clone)]
-pub struct Commons {
-    pub settings: Settings,
-    pub keys: Arc<Keys>,
-    pub sandbox: Arc<Sandbox>,
-    pub models: Arc<Models>,
-    pub webhooks: Webhooks,
-    /// For an account's colony.
-    pub quotas: Option<Arc<config::AccountSettings>>,
-    pub clients: Arc<crate::clients::Clients>,
-    /// The built-in agents that each running colony wants, if it wants any.
-    pub residents: watch::Sender<BTreeMap<ColonyName, u32>>,
 }
 
 enum Request {
@@ -350,166 +335,4 @@ impl Front {
             milestones,
         })
     }
-}
-
-struct Loop {
-    /// These two first, so that their threads have ended before anything else is dropped.
-    testers: Testers,
-    upkeep: Upkeep,
-    /// To this loop itself.
-    outbox: mpsc::WeakSender<Request>,
-    engine: Engine,
-    inbox: mpsc::Receiver<Request>,
-    watchers: Watchers,
-    changed: watch::Sender<()>,
-    /// To models. They end with the loop.
-    calls: JoinSet<()>,
-    /// What [`Commons::start_mark`] was last made to say.
-    is_marked: Option<bool>,
-    /// For those, and for its timer.
-    runtime: tokio::runtime::Handle,
-    shared: Arc<Shared>,
-    name: ColonyName,
-    commons: Commons,
-}
-
-impl Commons {
-    /// A folder that is there if the colony has work of its own, such as tests, and so is loaded when the server starts.
-    pub fn start_mark(&self, colony: &ColonyName) -> PathBuf {
-        self.sandbox.folder_of(colony).join("load-at-start")
-    }
-}
-
-impl Loop {
-    fn run(&mut self) -> Result<()> {
-        // Tests may be due from before a restart.
-        self.cycle(Vec::new())?;
-        while let Some((jobs, chores)) = self.next_work() {
-            let urgent = std::mem::take(&mut *self.shared.urgent.lock());
-            if !urgent.is_empty() {
-                self.cycle(urgent.into_iter().map(Work::Job).collect())?;
-            }
-            self.shared
-                .archivists
-                .lock()
-                .drain(..)
-                .for_each(|sender| drop(sender.send(self.engine.archive())));
-            self.cycle(jobs)?;
-            for chore in chores {
-                match chore {
-                    Chore::Repack(listener) => self.upkeep.repack(&mut self.engine, listener)?,
-                    Chore::Settle(settled) => {
-                        self.upkeep.settle(&mut self.engine)?;
-                        let _ = settled.send(self.engine.stillness());
-                    }
-                }
-            }
-            self.upkeep.tend(&mut self.engine)?;
-        }
-        self.upkeep.settle(&mut self.engine)
-    }
-
-    /// What has queued, after sleeping until there is something to do. `None` once told to stop.
-    fn next_work(&mut self) -> Option<(Vec<Work>, Vec<Chore>)> {
-        let (mut requests, now) = (Vec::new(), now());
-        let deadline = if self.engine.has_work() { Some(now) } else { self.engine.next_deadline(now) };
-        let receive = self.inbox.recv_many(&mut requests, limits::CYCLE_PROPOSALS);
-        let received = self.runtime.block_on(async {
-            match deadline.map(|deadline| now.duration_until(deadline).try_into().unwrap_or_default()) {
-                Some(Duration::ZERO) => futures_util::FutureExt::now_or_never(receive),
-                Some(wait) => tokio::time::timeout(wait, receive).await.ok(),
-                None => Some(receive.await),
-            }
-        });
-        if received == Some(0) {
-            return None;
-        }
-        let (mut jobs, mut chores) = (Vec::new(), Vec::new());
-        for request in requests {
-            match request {
-                Request::Run(job) => jobs.push(job),
-                Request::Chore(chore) => chores.push(chore),
-                Request::Wake => {}
-                Request::Stop => return None,
-            }
-        }
-        Some((jobs, chores))
-    }
-
-    fn cycle(&mut self, jobs: Vec<Work>) -> Result<()> {
-        let signer = self.commons.keys.signer();
-        let stamp = Stamp { signer: &signer, committer: &self.commons.settings.committer, now: now() };
-        let run_jobs = |cycle: &mut Cycle<'_>| {
-            let mut replies = Vec::new();
-            for work in jobs {
-                match work {
-                    Work::Job(job) => replies.push(job(cycle, &mut self.watchers)),
-                    Work::Tried(tried) => cycle.finish_job(*tried)?,
-                    Work::Heard(subject, reply) => cycle.hear(subject, reply)?,
-                }
-            }
-            Ok::<_, githost::Error>(replies)
-        };
-        let (replies, records) = self.engine.cycle(stamp, run_jobs)?;
-        let replies = replies?;
-        self.start_outside_work();
-        self.shared.journalled_bytes.store(self.engine.journalled_bytes(), Ordering::Relaxed);
-        if !records.is_empty() {
-            *self.shared.front.write() = Front::of(&self.engine);
-            self.changed.send_replace(());
-        }
-        self.commons.webhooks.tell(&self.name, self.engine.colony(), &records);
-        self.watchers.tell(self.engine.colony(), &records);
-        replies.into_iter().for_each(|reply| reply());
-        Ok(())
-    }
-
-    fn want_residents(&self, count: u32) {
-        if self.commons.residents.borrow().get(&self.name).copied().unwrap_or(0) != count {
-            self.commons.residents.send_modify(|wanted| {
-                wanted.insert(self.name.clone(), count);
-                wanted.retain(|_, count| *count > 0);
-            });
-        }
-    }
-
-    fn start_outside_work(&mut self) {
-        let policy = &self.engine.colony().policy;
-        self.want_residents(policy.agents.builtin);
-        let has_own_work = policy.tests.runs_tests()
-            || policy.models().next().is_some()
-            || self.engine.colony().upstream.is_some();
-        if self.is_marked.replace(has_own_work) != Some(has_own_work) {
-            let mark = self.commons.start_mark(&self.name);
-            let _ = if has_own_work { std::fs::create_dir_all(mark) } else { std::fs::remove_dir(mark) };
-        }
-        while self.calls.try_join_next().is_some() {}
-        for Asked { subject, model, prompt } in self.engine.take_calls() {
-            let (models, outbox) = (self.commons.models.clone(), self.outbox.clone());
-            let call = async move {
-                let Some(model) = models.get(&model) else { unreachable!("the engine asks only these") };
-                let reply = model.ask(&prompt).await;
-                if let Some(outbox) = outbox.upgrade() {
-                    let _ = outbox.send(Request::Run(Work::Heard(subject, reply))).await;
-                }
-            };
-            self.calls.spawn_on(call, &self.runtime);
-        }
-        for job in self.engine.take_jobs() {
-            let outbox = self.outbox.clone();
-            self.testers.start(job, move |tried| match outbox.upgrade()?.try_reserve() {
-                Ok(place) => {
-                    place.send(Request::Run(Work::Tried(tried.into())));
-                    None
-                }
-                Err(_) => Some(tried),
-            });
-        }
-    }
-}
-
-/// To the millisecond, which is all that a note or a log needs.
-fn now() -> Timestamp {
-    let now = Timestamp::now();
-    Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
 }

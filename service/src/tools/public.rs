@@ -14,12 +14,13 @@ impl Tool {
         schema["properties"].as_object_mut()?.shift_remove(RESUME_KEY);
         schema["properties"]["colony"] =
             json!({ "type": "string", "description": "The public colony's name." });
-        schema["required"] = json!(["colony"]);
+        let required = schema["required"].as_array().into_iter().flatten().cloned();
+        schema["required"] = Value::from_iter([json!("colony")].into_iter().chain(required));
         schema.as_object().cloned()
     }
 
     fn is_public(&self) -> bool {
-        ["read", "list", "search"].contains(&self.name)
+        ["read", "list", "search", "why"].contains(&self.name)
     }
 }
 
@@ -28,7 +29,7 @@ impl Service {
     pub async fn call_public_tool(&self, tool: &Tool, mut arguments: Arguments) -> Result<Value, Problem> {
         if !tool.is_public() {
             return Err(Problem::forbidden(format!("{} needs a token", tool.name))
-                .then("call read, list or search, or connect to /mcp"));
+                .then("call read, list, search or why, or connect to /mcp"));
         }
         let Some(Value::String(colony)) = arguments.shift_remove("colony") else {
             return Err(Problem::validation("colony is needed").then("give the name of a public colony"));

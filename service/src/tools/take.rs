@@ -185,7 +185,7 @@ fn lease(
 fn linked(cycle: &Cycle<'_>, intent: &Intent) -> Result<Vec<RepoPath>, Problem> {
     let (context, mut linked) = (cycle.context(), BTreeSet::new());
     let files = intent.footprint.iter().filter_map(Area::path).take(limits::COCHANGE_FILES);
-    for file in files.filter(|_| context.colony.policy.field.import_weight > 0.0) {
+    for file in files.filter(|_| context.colony.policy.field.follows_imports()) {
         linked.extend(context.code.imports(file)?.into_iter().chain(context.code.importers(file)?));
     }
     Ok(linked.into_iter().take(limits::LISTED_FILES).collect())

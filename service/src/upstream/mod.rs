@@ -7,6 +7,7 @@ mod github;
 mod inbound;
 mod issues;
 mod outbound;
+mod webhook;
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;

@@ -17,10 +17,10 @@ use super::policy::assignment;
 use crate::objects::RepositoryObjects;
 use crate::output::Output;
 
-const NO_FIELD: &str =
-    "field.claims=false field.admission=false field.cochange_weight=0 field.import_weight=0";
+const NO_FIELD: &str = "field.claims=false field.admission=false field.cochange_weight=0 field.import_weight=0 field.import_claims=false";
 /// Each mechanism's key, with its value when off and when on.
-const MECHANISMS: [(&str, &str, &str); 6] = [
+const MECHANISMS: [(&str, &str, &str); 7] = [
+    ("field.import_claims", "false", "true"),
     ("field.claims", "false", "true"),
     ("field.cochange_weight", "0", "5"),
     ("field.import_weight", "0", "5"),
@@ -55,8 +55,8 @@ struct Row {
     strategy: String,
     landings_a_minute: f64,
     /// Agents' time that went into those. Racing favours short changes, and this does not.
-minutes_landed_a_minute: f64,
-/// Of all the work that has had a verdict.
+    minutes_landed_a_minute: f64,
+    /// Of all the work that has had a verdict.
     redone_share: f64,
     /// From a change being finished.
     seconds_to_land: f64,
@@ -89,7 +89,7 @@ pub fn run(
             strategy: strategy.name.clone(),
             landings_a_minute: sum(|it| it.landings) / (seeds * world.minutes) as f64,
             minutes_landed_a_minute: sum(|it| it.useful) / (60 * seeds * world.minutes) as f64,
-redone_share: sum(|it| it.redone) / sum(|it| it.redone + it.useful).max(1.0),
+            redone_share: sum(|it| it.redone) / sum(|it| it.redone + it.useful).max(1.0),
             seconds_to_land: sum(|it| it.waited) / sum(|it| it.landings).max(1.0),
         })
     };

@@ -28,11 +28,14 @@ pub struct World {
     #[arg(long, default_value_t = 30)]
     pub test_seconds: u32,
     /// How many intents are kept unfinished for each agent. With few, those on busy files soon are all that is left
-#[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u8).range(1..))]
-pub backlog: u8,
-/// The percentage of a change's files, beyond one, that its intent names
+    #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u8).range(1..))]
+    pub backlog: u8,
+    /// The percentage of a change's files, beyond one, that its intent names
     #[arg(long, default_value_t = 80, value_parser = clap::value_parser!(u8).range(..=100))]
     pub foreseen: u8,
+    /// The percentage of their imports that it reads
+    #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u8).range(..=100))]
+    pub read: u8,
 }
 
 pub struct Strategy {
@@ -58,6 +61,8 @@ pub struct Totals {
 struct Task<'a> {
     change: &'a Change,
     seconds: u64,
+    /// Seeds the draw of what it reads.
+    seed: u64,
 }
 
 /// When it is finished, by whom, for what, and from which position of trunk.
@@ -143,9 +148,10 @@ impl<'a> Run<'a> {
         Ok(self.totals)
     }
 
-    
     fn declare(&mut self) -> Result<(), Problem> {
-        while self.tasks.len() < (usize::from(self.world.backlog) * self.names.len()).min(limits::LIVE_INTENTS) {
+        while self.tasks.len()
+            < (usize::from(self.world.backlog) * self.names.len()).min(limits::LIVE_INTENTS)
+        {
             let change = &self.workload.changes[self.random.usize(..self.workload.changes.len())];
             // Near to log-normal: two in three lie within a factor of two of the median.
             let spread = (0..12).map(|_| self.random.f64()).sum::<f64>() - 6.0;
@@ -174,7 +180,7 @@ impl<'a> Run<'a> {
                 self.now(),
             )?;
             self.record([declared]);
-            self.tasks.insert(id, Task { change, seconds });
+            self.tasks.insert(id, Task { change, seconds, seed: self.random.u64(..) });
         }
         Ok(())
     }
@@ -191,7 +197,7 @@ impl<'a> Run<'a> {
             .flat_map(|file| file.companions.usual())
             .collect();
         let linked = files
-            .filter(|_| policy.import_weight > 0.0)
+            .filter(|_| policy.follows_imports())
             .flat_map(|file| file.imports.iter().chain(&file.importers));
         let took = self.colony.take(
             &self.names[agent],
@@ -242,11 +248,17 @@ impl<'a> Run<'a> {
         if change.writes.iter().any(|(path, _)| clashes(path)) {
             return Some(Code::Conflict);
         }
-        change.reads.iter().any(|path| since(path).next().is_some()).then_some(Code::StaleRead)
+        let mut random = fastrand::Rng::with_seed(self.tasks[&id].seed);
+        change
+            .reads
+            .iter()
+            .filter(|_| random.u8(..100) < self.world.read)
+            .any(|path| since(path).next().is_some())
+            .then_some(Code::StaleRead)
     }
 
     fn decide(&mut self, attempt @ (end, agent, id, base): Attempt) -> Result<(), Problem> {
-        let (Task { change, seconds }, name, head) =
+        let (Task { change, seconds, .. }, name, head) =
             (self.tasks[&id], self.names[agent].clone(), Dated(0, ObjectId::NULL));
         let writes = Vec::from_iter(change.writes.iter().map(|(path, _)| tree::Change {
             path: path.clone(),

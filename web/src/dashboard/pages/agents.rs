@@ -2,11 +2,7 @@ use service::ops::{AgentView, Roster};
 
 use super::kit::*;
 
-#[derive(Deserialize)]
-pub struct Skip {
-    #[serde(default)]
-    skip: usize,
-}
+use crate::api::Skip;
 
 pub async fn list(desk: Arc<Desk>, Skip { skip }: Skip) -> Reply {
     let Roster { agents, count, working } = desk.access.roster(skip, ROWS).await?;

@@ -104,10 +104,15 @@ pub async fn decide(desk: Arc<Desk>, fields: Fields) -> Reply {
         }))
     };
     let (id, comments) = (desk.id()?, fields.iter().filter_map(comment).collect::<Result<_, _>>()?);
-    let standing = desk
-        .access
-        .decide(id, Decision { comments, ..decision(&fields, value(&fields, "version"))? })
-        .await?;
+    let decision = Decision { comments, ..decision(&fields, value(&fields, "version"))? };
+    let is_objection = decision.decision != Judgement::Approve;
+    let standing = desk.access.decide(id, decision).await?;
+    if is_objection && standing.commit.is_some() {
+        return Ok(Answer::done(
+            desk.at(format!("/landings/{id}")),
+            "That is recorded. It stays on trunk until an owner reverts it, below.",
+        ));
+    }
     let queue = desk.access.review_queue().await?;
     let next = queue.iter().find(|item| item.proposal_id > id).or(queue.first());
     Ok(Answer::done(
@@ -186,8 +191,8 @@ fn batch(desk: &Desk, cause: &str, items: &[&ReviewItem]) -> Markup {
             div.grow { a href=(card_at(desk, item.proposal_id)) { (line(&item.title)) } p.quiet { (item.agent) ": " (line(&item.reason)) } }
             @if let Some(run) = &item.tests { (badge(&word(&run.result))) }
         } } }
-        (area("Reason, to return them", "why", "", ""))
-        div.actions { button.primary name="decision" value="approve" { "Approve these" } button name="decision" value="return" { "Return these" } }
+        (area("Reason, to return or reject them", "why", "", ""))
+        div.actions { button.primary name="decision" value="approve" { "Approve these" } button name="decision" value="return" { "Return these" } button.danger name="decision" value="reject" { "Reject these" } }
     };
     drawer(
         &format!("A batch of {}: {}", counted(items.len(), "change"), cause.replace('_', " ")),
