@@ -59,7 +59,13 @@ def main(binary: str, folder: str) -> None:
             return text.replace("N", str(next(numbers)))
 
         def command(words: str) -> None:
-            subprocess.run([trial.binary, *fresh(words).split()], cwd=folder, env=trial.environment, check=True, capture_output=True)
+            subprocess.run(
+                [trial.binary, *fresh(words).split()],
+                cwd=folder,
+                env=trial.environment,
+                check=True,
+                capture_output=True,
+            )
 
         def fetch(path: str, bearer: str, body: object = None) -> None:
             headers = {"Authorization": f"Bearer {bearer}", "Content-Type": "application/json"}
@@ -87,7 +93,10 @@ def main(binary: str, folder: str) -> None:
         for page in ["", *PAGES.replace("d7/1/1-1.txt", FILE).replace("p50000", "p100").split()]:
             measure(f"page {page}", partial(fetch, f"/colonies/trial{page}", ""))
         measure("git ls-remote", lambda: git(Path(folder), "ls-remote", remote))
-        measure("git clone --depth=1 --bare", lambda: git(Path(folder), "clone", "-q", "--depth=1", "--bare", remote, fresh("N.git")))
+        measure(
+            "git clone --depth=1 --bare",
+            lambda: git(Path(folder), "clone", "-q", "--depth=1", "--bare", remote, fresh("N.git")),
+        )
         for words in SLOW_COMMANDS.split(";"):
             measure(f"ft {words.strip()}", partial(command, words), 1)
         print("\n".join(f"{1000 * times[name]:9.1f}  {name}" for name in sorted(times, key=lambda name: -times[name])))

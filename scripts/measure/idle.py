@@ -26,7 +26,9 @@ def main(binary: str, count: str) -> None:
             subprocess.run(new, env=trial.environment, check=True, capture_output=True)
             for commit in ("HEAD^", "HEAD"):
                 remote = f"{trial.url}/git/c{number}.git".replace("://", f"://a:{admin}@")
-                subprocess.run(["git", "push", remote, f"{commit}:refs/heads/main"], cwd=work, check=True, capture_output=True)
+                subprocess.run(
+                    ["git", "push", remote, f"{commit}:refs/heads/main"], cwd=work, check=True, capture_output=True
+                )
         time.sleep(12)
         print(f"With {count} colonies it has {megabytes(server)}")
 

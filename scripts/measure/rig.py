@@ -105,7 +105,12 @@ class Line:
 @contextmanager
 def serving(binary: Path, folder: Path) -> Iterator[tuple[Colony, subprocess.Popen[str]]]:
     """A server on the data in `folder`, which outlasts it."""
-    environment = {"PATH": os.environ["PATH"], "HOME": str(folder), "FT_DATA": f"{folder}/data", "no_proxy": "127.0.0.1"}
+    environment = {
+        "PATH": os.environ["PATH"],
+        "HOME": str(folder),
+        "FT_DATA": f"{folder}/data",
+        "no_proxy": "127.0.0.1",
+    }
     serve = [str(binary.resolve()), "serve", "--http", "127.0.0.1:0", "--ssh", "127.0.0.1:0"]
     with subprocess.Popen(serve, env=environment, stdout=subprocess.PIPE, text=True) as server:
         try:
@@ -116,7 +121,9 @@ def serving(binary: Path, folder: Path) -> Iterator[tuple[Colony, subprocess.Pop
 
 
 def megabytes(server: subprocess.Popen[str]) -> str:
-    sizes = dict(line.split()[:2] for line in Path(f"/proc/{server.pid}/status").read_text().splitlines() if "Rss" in line)
+    sizes = dict(
+        line.split()[:2] for line in Path(f"/proc/{server.pid}/status").read_text().splitlines() if "Rss" in line
+    )
     return f"{int(sizes['RssAnon:']) >> 10} MB of its own, and {int(sizes['RssFile:']) >> 10} MB of mapped files"
 
 

@@ -27,7 +27,9 @@ def write_project(folder: Path, files: int) -> None:
         text = f'import {{ size as other }} from "./f{number % 250 // 2}";\n' * (number % 250 > 0)
         text += f"export const size = {number};\nexport function version() {{\n  return 0;\n}}\n"
         stream.append(f"M 100644 inline {path_of(number)}\ndata {len(text)}\n{text}\n")
-    subprocess.run(["git", "fast-import", "--quiet"], cwd=folder / "source.git", input="".join(stream).encode(), check=True)
+    subprocess.run(
+        ["git", "fast-import", "--quiet"], cwd=folder / "source.git", input="".join(stream).encode(), check=True
+    )
 
 
 async def work(trial: Colony, server: subprocess.Popen[str], files: int, landings: int, seconds: float) -> None:
@@ -37,13 +39,18 @@ async def work(trial: Colony, server: subprocess.Popen[str], files: int, landing
     started, turns = time.monotonic(), landings // AGENTS
 
     async def agent(number: int) -> None:
-        line, own = await Line.open(trial.url, tokens[number]), range(number * files // AGENTS, (number + 1) * files // AGENTS)
+        line, own = (
+            await Line.open(trial.url, tokens[number]),
+            range(number * files // AGENTS, (number + 1) * files // AGENTS),
+        )
         versions: Counter[str] = Counter()
         for turn in range(turns):
             await asyncio.sleep(started + turn * seconds / turns - time.monotonic())
             path = path_of(own[turn % len(own)])
             if turn % 10 == number % 10:
-                [added] = await line.call("intents", intents=[{"title": f"Raise {path}", "footprint": [path]}], force=True)
+                [added] = await line.call(
+                    "intents", intents=[{"title": f"Raise {path}", "footprint": [path]}], force=True
+                )
                 await line.call("take", intentId=added["id"])
                 await line.call("read", path=path)
             edit = {"path": path, "find": f"return {versions[path]};", "replace": f"return {versions[path] + 1};"}

@@ -53,7 +53,9 @@ class Host:
     def call(self, route: str, body: object = None, token: str = "") -> Any:
         """What a route of the colony answers, refusal or not."""
         headers = {"Authorization": f"Bearer {token or self.token}"}
-        request = urllib.request.Request(f"{self.url}/api/colonies/demo/{route}", json.dumps(body or {}).encode(), headers)
+        request = urllib.request.Request(
+            f"{self.url}/api/colonies/demo/{route}", json.dumps(body or {}).encode(), headers
+        )
         try:
             return json.load(urllib.request.urlopen(request, timeout=60))
         except urllib.error.HTTPError as refusal:

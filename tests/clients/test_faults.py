@@ -19,6 +19,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+
 from conftest import FT, Host
 
 GONE = (OSError, http.client.HTTPException, json.JSONDecodeError)
@@ -60,7 +61,12 @@ def test_kills_under_mixed_load_lose_no_acknowledged_landing(host):
 
     def mcp(turn):
         arguments = {"summary": "Add", "files": [{"path": f"mcp/{turn % 64}/{turn}", "content": f"{turn}\n"}]}
-        call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "propose", "arguments": arguments}}
+        call = {
+            "jsonrpc": "2.0",
+            "id": 1,
+            "method": "tools/call",
+            "params": {"name": "propose", "arguments": arguments},
+        }
         headers = {"Authorization": f"Bearer {tokens['m']}", "Content-Type": "application/json"}
         answer = urllib.request.urlopen(urllib.request.Request(f"{host.url}/mcp", json.dumps(call).encode(), headers))
         landed["mcp"] += filter(None, [json.load(answer)["result"]["structuredContent"].get("commit")])
@@ -104,7 +110,7 @@ def test_a_full_disk_is_reported_and_once_it_is_freed_work_goes_on(host):
     host.start("--config", "ft.toml", prefix=("unshare", "-rm", "sh", "-c", move, "sh"))
     assert host.server
     inside = Path(f"/proc/{host.server.pid}/root{host.home}/data")
-    noise, landed = random.Random(1), []
+    noise, landed = random.Random(1), [add(host, "first")["commit"]]
     for round in range(3):
         (inside / "filler").write_bytes(bytes(max(shutil.disk_usage(inside).free - 150_000 * round, 0)))
         for turn in range(100):
@@ -202,7 +208,12 @@ def pushed(host: Host, commits: list[tuple[str, list[str]]], *options: str) -> s
         + "".join(f"M 100644 inline {path}\ndata 0\n" for path in paths)
         for number, (message, paths) in enumerate(commits)
     ]
-    subprocess.run(["git", "fast-import", "--quiet", "--force"], input="".join(stream).encode(), cwd=host.home / "source", check=True)
+    subprocess.run(
+        ["git", "fast-import", "--quiet", "--force"],
+        input="".join(stream).encode(),
+        cwd=host.home / "source",
+        check=True,
+    )
     return host.attempt("git", "push", *options, host.git_url, "big:main", cwd="source").stderr
 
 
@@ -219,7 +230,9 @@ def posted(host: Host, path: str, body: bytes) -> str:
 def sent(host: Host, count: int, entries: bytes) -> str:
     command = f"{'0' * 40} {'1' * 40} refs/for/main\0report-status\n".encode()
     pack = b"PACK\0\0\0\2" + count.to_bytes(4, "big") + entries
-    return posted(host, "git-receive-pack", b"%04x%s0000" % (len(command) + 4, command) + pack + hashlib.sha1(pack).digest())
+    return posted(
+        host, "git-receive-pack", b"%04x%s0000" % (len(command) + 4, command) + pack + hashlib.sha1(pack).digest()
+    )
 
 
 def stacked_deltas(count: int) -> bytes:
@@ -240,7 +253,9 @@ PAST_LIMITS = {
     "4095": lambda host: sent(host, 4097, stacked_deltas(4096)),
     "33554432": lambda host: posted(host, "git-upload-pack", (b"0032want " + b"1" * 40 + b"\n") * (2**25 // 50 + 1)),
     "1000": lambda host: posted(
-        host, "info/lfs/objects/batch", json.dumps({"operation": "upload", "objects": [{"oid": "1" * 64, "size": 1}] * 1001}).encode()
+        host,
+        "info/lfs/objects/batch",
+        json.dumps({"operation": "upload", "objects": [{"oid": "1" * 64, "size": 1}] * 1001}).encode(),
     ),
 }
 
