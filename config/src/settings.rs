@@ -76,6 +76,8 @@ pub struct Storage {
     pub served_pack_bytes: u64,
     /// The least growth for which a colony is repacked.
     pub repack_bytes: u64,
+    /// Past this many colonies in memory, loading one unloads an idle one.
+    pub loaded_colonies: usize,
 }
 
 impl Settings {
@@ -181,6 +183,7 @@ impl Default for Storage {
             code_cache_bytes: 16 << 20,
             served_pack_bytes: 1 << 30,
             repack_bytes: 64 << 20,
+            loaded_colonies: 400,
         }
     }
 }

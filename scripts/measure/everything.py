@@ -34,7 +34,7 @@ TOOLS: dict[str, object] = {
     "checkout": {},
     "read": {"path": FILE},
     "list": {},
-    "search": {"pattern": "size = 1N;"},
+    "search": {"query": "size = 1N;"},
     "impact": {"path": FILE},
     "why": {"path": FILE, "line": 4},
     "release": {},

@@ -1,4 +1,4 @@
-"""Prints a server's memory with COUNT colonies, each with one landing, all loaded and idle.
+"""Prints a server's memory with COUNT colonies, each with one landing, all idle.
 
 idle.py FT_BINARY COUNT
 """

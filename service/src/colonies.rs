@@ -99,7 +99,32 @@ impl Colonies {
         let runner = Arc::new(self.start(name)?);
         *slot.runner.write() = Some(runner.clone());
         tokio::spawn(crate::upstream::keep_in_step(runner.clone(), name.clone(), self.commons.clone()));
+        self.make_room();
         Ok(runner)
+    }
+
+    /// Past the limit, unloads the colony that has been idle longest. Each one that is loaded has a thread.
+    fn make_room(&self) {
+        /// Its slot, and the task that syncs it. Any other holder is a caller.
+        const OWN_HOLDERS: usize = 2;
+        let is_unused =
+            |runner: &Arc<Runner>| Arc::strong_count(runner) <= OWN_HOLDERS && runner.queued() == 0;
+        let loaded = |slot: &Arc<Slot>| {
+            slot.runner
+                .read()
+                .as_ref()
+                .map(|runner| (runner.idle_since().filter(|_| is_unused(runner)), slot.clone()))
+        };
+        let loaded = Vec::from_iter(self.slots.read().values().filter_map(loaded));
+        let idle = loaded
+            .iter()
+            .filter_map(|(since, slot)| Some(((*since)?, slot)))
+            .filter(|_| loaded.len() > self.commons.settings.storage.loaded_colonies);
+        let Some((_, slot)) = idle.min_by_key(|(since, _)| *since) else { return };
+        let Some(_loading) = slot.loading.try_lock() else { return };
+        let unloaded =
+            slot.runner.write().take_if(|runner| is_unused(runner) && runner.idle_since().is_some());
+        unloaded.into_iter().for_each(|runner| drop(runner.stop()));
     }
 
     /// If it is loaded.

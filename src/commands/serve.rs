@@ -5,6 +5,9 @@ use colony::Problem;
 use config::Settings;
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use crate::cannot;
 use crate::client::{URL_FILE, default_data_folder};
@@ -32,6 +35,9 @@ pub async fn run(arguments: Arguments, output: Output) -> Result<(), Problem> {
         .with_writer(std::io::stderr)
         .with_target(false)
         .log_internal_errors(false)
+        .finish()
+        // The MCP library would log three lines for each call.
+        .with(Targets::new().with_default(Level::INFO).with_target("rmcp", Level::WARN))
         .init();
     let mut settings = arguments.config.as_deref().map(Settings::read).transpose()?.unwrap_or_default();
     settings.http = arguments.http.unwrap_or(settings.http);

@@ -35,7 +35,7 @@ ravo GET ~/intents/{id}
 ravo GET ~/intents/{id}/spend
 ravo POST ~/read {"path":"a"}
 ravo POST ~/list
-ravo POST ~/search {"pattern":"a"}
+ravo POST ~/search {"query":"a"}
 ravo POST ~/sense
 ravo POST ~/impact {"path":"a"}
 ravo POST ~/why {"path":"a","line":1}

@@ -78,3 +78,22 @@ fn a_damaged_colony_says_so_and_the_others_go_on() {
     assert_says(&server.ft("status broken").refused(), &["damaged"]);
     server.agent("al").land(&[("a", "1\n")]);
 }
+
+#[test]
+fn idle_colonies_are_unloaded_to_make_room_and_come_back_whole() {
+    let server = Server::configured("[storage]\nloaded_colonies = 1\n");
+    ["demo", "other"].into_iter().for_each(|colony| server.import(colony, &[("a", "")]));
+    let al = server.agent("al");
+    for turn in 0..4 {
+        let landed = al.land(&[("a", &format!("{turn}\n"))]);
+        // Unloading takes a checkpoint, after which stock git sees the landing.
+        let stored = Repo::at(server.path("data/colonies/demo/repo.git"));
+        let mut number = 0;
+        crate::support::eventually(|| {
+            number += 1;
+            server.ft(&format!("new c{turn}-{number}")).ok();
+            stored.try_git("rev-parse main").out.contains(&landed)
+        });
+    }
+    assert_eq!(server.json("verify demo")["commits"], 4);
+}

@@ -109,10 +109,19 @@ impl Access {
         &self,
         pause: std::time::Duration,
     ) -> Result<impl Stream<Item = ()> + use<>, Problem> {
-        let changes = self.running().await?.changes();
-        Ok(stream::unfold((changes, self.clone()), move |(mut changes, access)| async move {
-            tokio::time::sleep(pause).await;
-            changes.changed().await.ok().and(access.confirm().ok()).map(|()| ((), (changes, access)))
-        }))
+        // Holding the colony keeps it loaded.
+        let runner = self.running().await?;
+        Ok(stream::unfold(
+            (runner.changes(), self.clone(), runner),
+            move |(mut changes, access, runner)| async move {
+                tokio::time::sleep(pause).await;
+                changes
+                    .changed()
+                    .await
+                    .ok()
+                    .and(access.confirm().ok())
+                    .map(|()| ((), (changes, access, runner)))
+            },
+        ))
     }
 }

@@ -184,18 +184,24 @@ impl Access {
     /// All that this caller may see from now on, until the colony stops or the caller's access does.
     /// A watcher that falls behind gets `skipped`, and holds up nobody.
     pub async fn watch(&self) -> Result<impl Stream<Item = Activity> + use<>, Problem> {
-        let feed = self.running().await?.subscribe()?;
-        let cycles = stream::unfold((feed, self.clone()), async |(mut feed, access)| {
-            let seen = match feed.recv().await {
-                Ok(all) => {
-                    all.iter().filter(|activity| activity.is_visible_to(&access.caller)).cloned().collect()
-                }
-                Err(RecvError::Lagged(_)) => vec![Activity::of_watch("skipped")],
-                Err(RecvError::Closed) => return None,
-            };
-            access.confirm().ok()?;
-            Some((stream::iter(seen), (feed, access)))
-        });
+        // Holding the colony keeps it loaded.
+        let runner = self.running().await?;
+        let cycles = stream::unfold(
+            (runner.subscribe()?, self.clone(), runner),
+            async |(mut feed, access, runner)| {
+                let seen = match feed.recv().await {
+                    Ok(all) => all
+                        .iter()
+                        .filter(|activity| activity.is_visible_to(&access.caller))
+                        .cloned()
+                        .collect(),
+                    Err(RecvError::Lagged(_)) => vec![Activity::of_watch("skipped")],
+                    Err(RecvError::Closed) => return None,
+                };
+                access.confirm().ok()?;
+                Some((stream::iter(seen), (feed, access, runner)))
+            },
+        );
         Ok(stream::iter([Activity::of_watch("watching")]).chain(cycles.flatten()))
     }
 }

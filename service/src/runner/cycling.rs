@@ -70,6 +70,8 @@ impl Loop {
     fn next_work(&mut self) -> Option<(Vec<Work>, Vec<Chore>)> {
         let (mut requests, now) = (Vec::new(), now());
         let deadline = if self.engine.has_work() { Some(now) } else { self.engine.next_deadline(now) };
+        *self.shared.idle_since.lock() =
+            (deadline.is_none() && self.is_marked == Some(false)).then(std::time::Instant::now);
         let receive = self.inbox.recv_many(&mut requests, limits::CYCLE_PROPOSALS);
         let received = self.runtime.block_on(async {
             match deadline.map(|deadline| now.duration_until(deadline).try_into().unwrap_or_default()) {

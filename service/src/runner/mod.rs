@@ -85,6 +85,8 @@ struct Shared {
     changes: watch::Receiver<()>,
     /// What is stored, and is in no pack yet.
     journalled_bytes: AtomicU64,
+    /// Its last cycle, unless it has work of its own or a lease that will end.
+    idle_since: Mutex<Option<Instant>>,
     /// What people wait for. It is done ahead of all that agents have queued, in a cycle of its own.
     urgent: Mutex<Vec<Job>>,
     archivists: Mutex<Vec<oneshot::Sender<Archive>>>,
@@ -110,6 +112,7 @@ impl Runner {
         let (quotas, limits) = (commons.quotas.clone(), commons.settings.limits);
         let shared = Arc::new(Shared {
             changes,
+            idle_since: Mutex::default(),
             journalled_bytes: engine.journalled_bytes().into(),
             urgent: Mutex::default(),
             archivists: Mutex::default(),
@@ -288,6 +291,10 @@ impl Runner {
 
     pub fn subscribe(&self) -> Result<broadcast::Receiver<Arc<[Activity]>>, Problem> {
         self.shared.feed.upgrade().map(|feed| feed.subscribe()).ok_or_else(stopped)
+    }
+
+    pub fn idle_since(&self) -> Option<Instant> {
+        *self.shared.idle_since.lock()
     }
 
     pub fn queued(&self) -> usize {
