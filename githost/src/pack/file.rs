@@ -72,9 +72,24 @@ impl Pack {
         self.data.len()
     }
 
+    /// Ids are spread evenly, so a few guesses touch far less memory than halving does. Halving takes over for ids that were chosen to be close.
     pub fn offset_of(&self, id: ObjectId) -> Option<u64> {
-        let position = self.index.lookup(gix_hash::oid::from_bytes_unchecked(id.as_bytes()))?;
-        Some(self.index.pack_offset_at_index(position))
+        const GUESSES: u32 = 10;
+        let lead = |id: &[u8]| i64::from(u32::from_be_bytes([id[0], id[1], id[2], id[3]]));
+        let (count, wanted) = (i64::from(self.index.num_objects()), &id.as_bytes()[..]);
+        let steps = |distance: i64| ((i128::from(distance) * i128::from(count)) >> 32) as i64;
+        let (mut low, mut high, mut guess, mut tries) = (0, count, steps(lead(wanted)), 0);
+        while low < high {
+            let at = if tries < GUESSES { guess.clamp(low, high - 1) } else { low.midpoint(high - 1) };
+            let found = self.index.oid_at_index(at as u32).as_bytes();
+            match (lead(found), found).cmp(&(lead(wanted), wanted)) {
+                std::cmp::Ordering::Equal => return Some(self.index.pack_offset_at_index(at as u32)),
+                std::cmp::Ordering::Less => low = at + 1,
+                std::cmp::Ordering::Greater => high = at,
+            }
+            (guess, tries) = (at + steps(lead(wanted) - lead(found)), tries + 1);
+        }
+        None
     }
 
     /// Every object and its offset, in the pack's order.
