@@ -1,7 +1,7 @@
 //! Data folders that earlier versions have written. Each was left by a kill, so it has a journal as well as a snapshot, and has had its keys taken out.
 
 use crate::support::assert_says;
-use crate::support::git::run;
+
 use crate::support::server::Server;
 
 #[test]
@@ -9,11 +9,8 @@ fn a_data_folder_of_format_1_opens_whole() {
     let mut server = Server::start();
     server.stop("TERM");
     std::fs::remove_dir_all(server.path("data")).unwrap();
-    run(
-        server.command("tar").args(["-xzf", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/1.tar.gz")]),
-        b"",
-    )
-    .ok();
+    let archive = flate2::read::GzDecoder::new(&include_bytes!("../formats/1.tar.gz")[..]);
+    tar::Archive::new(archive).unpack(server.root.path()).unwrap();
     server.launch("");
 
     assert_eq!(server.json("verify demo")["commits"], 2);

@@ -185,6 +185,6 @@ fn the_commands_of_the_readme_and_of_getting_started_work() {
     assert_says(&replay("README.md"), &["ft: landed p1", "/signin?link=", "done"]);
     assert_says(
         &replay("docs/getting-started.md"),
-        &["ft: landed p1", "ft: waiting p2", "Good \"git\" signature", "done"],
+        &["ft: landed p1", "ft: waiting p2", "Say when we are open", "done"],
     );
 }
