@@ -72,6 +72,13 @@ pub fn reaches(
     Ok(false)
 }
 
+/// `tip`, its first parent, and so on. It ends after an error.
+pub fn first_parents(objects: &dyn Objects, tip: ObjectId) -> impl Iterator<Item = Result<crate::Commit>> {
+    let parent =
+        move |commit: &Result<crate::Commit>| Some(objects.commit(*commit.as_ref().ok()?.parents.first()?));
+    std::iter::successors(Some(objects.commit(tip)), parent)
+}
+
 /// The commits that `wants` reach and `haves` do not, each after its parents.
 ///
 /// Where commit dates run backwards, it may also name commits that `haves` reach.

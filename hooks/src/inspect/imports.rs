@@ -21,10 +21,22 @@ pub struct Outcome {
     pub reached: BTreeSet<RepoPath>,
 }
 
+impl Context<'_> {
+    /// What `writes` would break. `objects` has their trees.
+    pub(crate) fn guard(
+        self,
+        objects: &dyn githost::Objects,
+        trees: Trees,
+        writes: &[githost::tree::Change],
+    ) -> Result<codemap::Findings> {
+        let was_deleted = |path: &RepoPath| Ok(self.history.last_landing_on(path)?.is_some());
+        self.code.guard(objects, trees, writes, &was_deleted)
+    }
+}
+
 pub fn check(context: Context<'_>, proposal: &Proposal, plan: &Plan, landed: ObjectId) -> Result<Outcome> {
     let trees = Trees { base: plan.base_tree, head: plan.head_tree, landed };
-    let was_deleted = |path: &RepoPath| Ok(context.history.last_landing_on(path)?.is_some());
-    let findings = context.code.guard(context.objects, trees, &plan.writes, &was_deleted)?;
+    let findings = context.guard(context.objects, trees, &plan.writes)?;
 
     let (mut outcome, mut finder) = (Outcome::default(), Finder::new(context.objects));
     let known: BTreeSet<_> = proposal.patch.reads.iter().map(|read| &read.path).collect();

@@ -5,9 +5,9 @@ mod returns;
 use std::sync::Arc;
 
 use codemap::{Harm, Trees};
-use colony::{Code, Inbound, Join, Link, Reason, Submission, text};
+use colony::{Code, Inbound, Join, Link, Reason, Submission, TrunkPoint, text};
 use githost::tree::{self, Change, Finder};
-use githost::{IdSet, ObjectId, Objects, Overlay, RepoPath, Result, history};
+use githost::{IdSet, ObjectId, Objects, Overlay, Result, history};
 pub use returns::{Arrival, arrival, first_link};
 
 use crate::lanes::Context;
@@ -23,8 +23,7 @@ pub fn merge(objects: &mut Overlay<'_>, context: Context<'_>, inbound: &Inbound)
             Trees { base: inbound.base, head, landed: merged.tree },
             tree::changes(objects, context.trunk, merged.tree)?,
         );
-        let was_deleted = |path: &RepoPath| Ok(context.history.last_landing_on(path)?.is_some());
-        let breaks = context.code.guard(objects, trees, &writes, &was_deleted)?.breaks.into_iter();
+        let breaks = context.guard(objects, trees, &writes)?.breaks.into_iter();
         let certain = breaks
             .filter(|it| it.is_concurrent && matches!(it.harm, Harm::NoModule | Harm::NoName | Harm::Misfit));
         merged.clashes = certain.map(|it| it.file).collect();
@@ -104,13 +103,14 @@ pub fn resolve(
     Ok(None)
 }
 
-/// The first-parent commits from `tip` back, `count` of them.
-pub fn landings(
+/// The upstream commit that trunk had last merged at `at`, and the position of that merge, if it came after `since`.
+pub fn last_merge(
     objects: &dyn Objects,
-    tip: ObjectId,
-    count: u64,
-) -> impl Iterator<Item = Result<githost::Commit>> {
-    let parent =
-        move |commit: &Result<githost::Commit>| Some(objects.commit(*commit.as_ref().ok()?.parents.first()?));
-    std::iter::successors(Some(objects.commit(tip)), parent).take(count as usize)
+    since: TrunkPoint,
+    at: TrunkPoint,
+) -> Result<Option<(ObjectId, u64)>> {
+    let landings = (since.position + 1..=at.position).rev().zip(history::first_parents(objects, at.commit));
+    let mut merges = landings
+        .filter_map(|(position, commit)| commit.map(|it| Some((*it.parents.get(1)?, position))).transpose());
+    merges.next().transpose()
 }

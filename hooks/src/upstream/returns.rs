@@ -133,13 +133,7 @@ impl Shared {
     /// Once upstream has the trunk commit `at` too.
     fn with(&self, objects: &mut Overlay<'_>, at: TrunkPoint) -> Result<Self> {
         let Link { returned, returned_at, ground, .. } = self.link;
-        let landings =
-            super::landings(objects, at.commit, at.position - returned.position).zip((0..=at.position).rev());
-        let mut merges = landings.filter_map(|(commit, position)| {
-            commit.map(|it| Some((*it.parents.get(1)?, position))).transpose()
-        });
-        let last_merge = merges.next().transpose()?;
-        drop(merges);
+        let last_merge = super::last_merge(objects, returned, at)?;
         let tree_of = |objects: &Overlay<'_>, commit| objects.commit(commit).map(|commit| commit.tree);
         // What `at` had of upstream's when it was made.
         let base = match last_merge {

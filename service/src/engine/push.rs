@@ -48,11 +48,9 @@ pub enum Applied {
 impl Action {
     /// It keeps the first-parent ancestors of `tip` at distances 1, 2, 4 and so on.
     pub fn seed(objects: &dyn githost::Objects, tip: ObjectId) -> githost::Result<Self> {
-        let (mut older, mut reached) = (Vec::new(), tip);
-        for distance in 1_u64.. {
-            let Some(parent) = objects.commit(reached)?.parents.first().copied() else { break };
-            older.extend(distance.is_power_of_two().then_some(parent));
-            reached = parent;
+        let mut older = Vec::new();
+        for (distance, commit) in (0_u64..).zip(githost::history::first_parents(objects, tip)) {
+            older.extend(distance.is_power_of_two().then_some(commit?.id));
         }
         Ok(Self::Seed { tip, older })
     }

@@ -58,7 +58,8 @@ impl Access {
         let runner = self.readable().await?;
         offload(move || {
             let Some(tip) = first.or(runner.tip()) else { return Ok(Vec::new()) };
-            hooks::upstream::landings(&runner.repository, on_trunk(&runner, tip)?.id, count)
+            githost::history::first_parents(&runner.repository, on_trunk(&runner, tip)?.id)
+                .take(count as usize)
                 .map(|commit| landed(&runner, &commit?))
                 .collect()
         })

@@ -159,11 +159,7 @@ impl Round<'_> {
     fn has_news(&self, state: &Upstream, at: TrunkPoint) -> githost::Result<bool> {
         let (objects, Some(link)) = (&self.runner.repository, state.link) else { return Ok(true) };
         // What it had of upstream's when it was made.
-        let mut landings =
-            hooks::upstream::landings(objects, at.commit, at.position.saturating_sub(link.returned.position));
-        let merged = landings
-            .find_map(|commit| commit.map(|it| it.parents.get(1).copied()).transpose())
-            .transpose()?;
+        let merged = hooks::upstream::last_merge(objects, link.returned, at)?.map(|(commit, _)| commit);
         Ok(objects.commit(at.commit)?.tree != objects.commit(merged.unwrap_or(link.returned.commit))?.tree)
     }
 
@@ -226,8 +222,8 @@ impl Round<'_> {
 /// A pull request's title and body. Agents' words stand in a block of code, where they mention nobody and close nothing.
 fn describe(objects: &Repository, head: TrunkPoint, since: TrunkPoint) -> githost::Result<(String, String)> {
     let (mut rows, mut agents, mut count) = (String::new(), BTreeSet::new(), 0);
-    for commit in
-        hooks::upstream::landings(objects, head.commit, head.position.saturating_sub(since.position))
+    for commit in history::first_parents(objects, head.commit)
+        .take(head.position.saturating_sub(since.position) as usize)
     {
         let commit = commit?;
         let trailers: BTreeMap<_, _> = hooks::message::host_trailers(commit.message()).collect();

@@ -34,7 +34,8 @@ impl Workload {
         let mut code = CodeMap::empty();
         code.catch_up(objects, objects.commit(tip)?.tree)?;
         let mut workload = Self { changes: Vec::new(), files: HashMap::new() };
-        let commits = hooks::upstream::landings(objects, tip, limits::COCHANGE_COMMITS as u64)
+        let commits = githost::history::first_parents(objects, tip)
+            .take(limits::COCHANGE_COMMITS)
             .collect::<Result<Vec<_>>>()?;
         for pair in commits.windows(2).rev() {
             let mut changed = tree::changes(objects, pair[1].tree, pair[0].tree)?;
