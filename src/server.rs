@@ -42,15 +42,24 @@ impl Server {
             idle,
             refusal: refusal.into(),
         };
+        if http.ip().is_unspecified()
+            && settings.cluster.database.is_some()
+            && settings.cluster.node_url.is_none()
+        {
+            return Err(Problem::validation(format!(
+                "{http} is no address at which other nodes can reach this one"
+            ))
+            .then("give that with --node-url"));
+        }
         let service = Service::open(data, settings)?;
         let ((http_listener, http), (ssh_listener, ssh)) = (listen(http, "--http")?, listen(ssh, "--ssh")?);
 
         let local_url = format!("http://{}", reachable(http));
-        service.set_address(local_url.clone());
-        service.resume();
+        service.start(local_url.clone())?;
         let routes = web::routes(service.clone())
             .merge(mcp::routes(service.clone()))
             .merge(wire::http::routes(service.clone()));
+        let routes = web::in_cluster(routes, &service);
         let (stop_http, stopped) = oneshot::channel();
         let busy = format!(
             "HTTP/1.1 503 Service Unavailable\r\nContent-Type: text/plain\r\nRetry-After: 1\r\nConnection: close\r\n\r\n{FULL}\n"

@@ -13,6 +13,8 @@ pub enum Role {
     Agent,
     Reviewer,
     Owner,
+    /// Runs the colony's tests on another machine, and has no right at all.
+    Runner,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,12 +34,12 @@ pub struct Caller {
 }
 
 impl Role {
-    const ALL: [Self; 4] = [Self::Reader, Self::Agent, Self::Reviewer, Self::Owner];
+    const ALL: [Self; 5] = [Self::Reader, Self::Agent, Self::Reviewer, Self::Owner, Self::Runner];
 
     pub fn has(self, right: Right) -> bool {
         matches!(
             (self, right),
-            (_, Right::Read)
+            (Self::Reader | Self::Agent | Self::Reviewer, Right::Read)
                 | (Self::Owner, _)
                 | (Self::Agent, Right::Propose)
                 | (Self::Reviewer, Right::Decide)
@@ -50,6 +52,7 @@ impl Role {
             Self::Agent => "agent",
             Self::Reviewer => "reviewer",
             Self::Owner => "owner",
+            Self::Runner => "runner",
         }
     }
 }

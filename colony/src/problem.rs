@@ -166,7 +166,7 @@ impl From<githost::Error> for Problem {
     fn from(error: githost::Error) -> Self {
         let kind = match error {
             githost::Error::Invalid(_) => ProblemKind::Validation,
-            githost::Error::Disk { .. } => ProblemKind::Unavailable,
+            githost::Error::Disk { .. } | githost::Error::Unavailable(_) => ProblemKind::Unavailable,
             _ => ProblemKind::Server,
         };
         Self::new(kind, error.report())

@@ -1,6 +1,7 @@
 //! Server settings, colony policy and every limit.
 
 mod accounts;
+mod cluster;
 pub mod limits;
 mod network;
 mod outside;
@@ -13,6 +14,7 @@ mod settings;
 mod testing;
 
 pub use accounts::{AccountSettings, MailSettings, SignInSettings};
+pub use cluster::{CLUSTER_KEY, ClusterSettings};
 pub use network::is_public;
 pub use outside::{ModelSettings, Provider, WebhookSettings, secret};
 pub use path_patterns::PathPatterns;

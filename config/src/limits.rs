@@ -261,3 +261,35 @@ pub const MAP_MARKS: usize = 2000;
 pub const MAP_FOLDERS_KEPT: usize = 100_000;
 /// How many events a moment of a replay is made from.
 pub const REPLAY_EVENTS: usize = 4000;
+
+/// A node tells the database this often that it lives, and loses its colonies after this long without.
+pub const NODE_BEAT: Duration = Duration::from_millis(250);
+pub const NODE_LEASE: Duration = Duration::from_secs(3);
+/// For how long a node whose own disk has failed is the last to be given a colony.
+pub const NODE_UNFIT: Duration = Duration::from_secs(60);
+/// How long the database has for a look at the cluster, and for anything else apart from moving its bytes.
+pub const DATABASE_LOOK: Duration = Duration::from_secs(2);
+pub const DATABASE_WAIT: Duration = Duration::from_secs(10);
+/// How long a request to the object store is tried again, and how long one may stand still.
+pub const OBJECTS_RETRY: Duration = Duration::from_secs(5);
+pub const OBJECTS_WAIT: Duration = Duration::from_secs(30);
+/// An upload that nothing has named after this long is garbage.
+pub const UNNAMED_UPLOAD: Duration = Duration::from_hours(24);
+/// How long a colony must be quiet before it moves to the node that it belongs on.
+pub const HANDOVER_QUIET: Duration = Duration::from_secs(10);
+/// How long a node keeps its copy of another node's colony after the last fetch.
+pub const REPLICA_IDLE: Duration = Duration::from_hours(1);
+
+/// A test runner says this often that it is at work, and loses its run after this long without.
+pub const RUNNER_BEAT: Duration = Duration::from_secs(1);
+pub const RUNNER_SILENCE: Duration = Duration::from_secs(10);
+/// How many runners may be lost over one run.
+pub const RUNNER_TRIES: u32 = 3;
+/// How long a runner's request for work is held, and how long a run waits while no runner is connected.
+pub const RUNNER_POLL: Duration = Duration::from_secs(20);
+pub const RUNNER_ABSENCE: Duration = Duration::from_secs(60);
+/// How long a runner may take to fetch a tree, beside the time of the setup and the command.
+pub const RUNNER_FETCH: Duration = Duration::from_mins(30);
+/// A runner's request, and about how much of a tree one answer carries.
+pub const RUNNER_REQUEST_BYTES: usize = 256 << 20;
+pub const RUNNER_BATCH_BYTES: usize = 8 << 20;

@@ -29,6 +29,7 @@ pub struct Settings {
     pub webhooks: Vec<WebhookSettings>,
     /// Without these, there are no accounts.
     pub accounts: Option<crate::AccountSettings>,
+    pub cluster: crate::ClusterSettings,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
@@ -140,6 +141,7 @@ impl Default for Settings {
             models: BTreeMap::new(),
             webhooks: Vec::new(),
             accounts: None,
+            cluster: crate::ClusterSettings::default(),
         }
     }
 }

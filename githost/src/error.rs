@@ -17,6 +17,10 @@ pub enum Error {
     /// A stored file does not hold what was written to it.
     #[error("{} is damaged: {detail}; restore it from a backup", path.display())]
     Damaged { path: PathBuf, detail: String },
+    /// Something that storage rests on is away for now. The text is fit for a client.
+    #[error("{0}")]
+    Unavailable(String),
+
     #[error("the client has gone away")]
     Disconnected,
     #[error("the work was cancelled")]

@@ -16,6 +16,7 @@ struct KeyHolder {
 
 impl Backend for KeyHolder {
     async fn call(&self, tool: &'static Tool, arguments: Arguments) -> Result<Value, Problem> {
+        self.service.refresh().await?;
         self.service.call_tool(&self.credential, Some(&self.colony), tool, arguments).await
     }
 }

@@ -12,7 +12,8 @@ use githost::store::{Folder, LocalDisk, Store};
 use githost::wire::{Credential, offload};
 use tempfile::TempDir;
 
-use crate::Service;
+use crate::colonies::OWN_FOLDER;
+use crate::{Service, migrate};
 
 /// The last entry, by which an archive is known to be whole. It names each colony that is left out, and why.
 const END: &str = "backup-1.complete";
@@ -27,6 +28,10 @@ impl Service {
     pub async fn backup(&self, credential: &Credential) -> Result<Backup, Problem> {
         self.require_admin(credential)?;
         let (data, backup) = (self.0.folder.clone(), self.0.colonies.scratch()?);
+        if let Some(node) = self.0.node.clone() {
+            let service = self.clone();
+            return offload(move || service.gather_from(&node.cluster, backup)).await;
+        }
         let mut left_out = String::new();
         for name in self.0.colonies.names() {
             let settle = async { self.enter(name.as_str(), credential)?.running().await?.settle().await };
@@ -35,13 +40,15 @@ impl Service {
             else {
                 continue;
             };
-            let place = format!("colonies/{name}");
+            let place = format!("{OWN_FOLDER}/{name}");
             let (from, to) = (data.path_of(&place), backup.path().join(&place));
             offload(move || {
                 stillness
                     .during(|| mirror(&from, &to, &|from, to| fs::hard_link(from, to)))
                     .map_err(failed)?;
-                Ok::<_, Problem>(Store::complete_copy(&Folder::create(Arc::new(LocalDisk), &to)?)?)
+                Ok::<_, Problem>(Store::complete_copy(&Folder::create(Arc::new(LocalDisk), &to)?, |_| {
+                    Ok(Vec::new())
+                })?)
             })
             .await?;
         }
@@ -58,6 +65,19 @@ impl Service {
             Ok(Backup { folder: backup, left_out })
         };
         offload(copy_rest).await.map_err(failed)
+    }
+
+    /// From the cluster's stores, so no writer is asked for anything.
+    fn gather_from(&self, cluster: &cluster::Cluster, folder: TempDir) -> Result<Backup, Problem> {
+        let (data, mut left_out) = (Folder::create(Arc::new(LocalDisk), folder.path())?, String::new());
+        for name in self.0.colonies.names() {
+            if let Err(error) = migrate::copy_out(cluster, &name, &data) {
+                left_out += &format!("{name}: {}\n", error.report());
+                let _ = fs::remove_dir_all(data.path_of(OWN_FOLDER).join(name.as_str()));
+            }
+        }
+        migrate::copy_shared_out(cluster, &self.0.keys, &data)?;
+        Ok(Backup { folder, left_out })
     }
 }
 

@@ -6,10 +6,14 @@ pub mod backup;
 mod clients;
 mod colonies;
 mod directory;
+pub mod dispatch;
 pub mod engine;
 mod git;
 mod index;
+mod keyring;
 mod keys;
+pub mod migrate;
+mod node;
 pub mod ops;
 mod passes;
 mod runner;
@@ -24,11 +28,14 @@ use std::sync::{Arc, OnceLock};
 use colonies::Colonies;
 use colony::Problem;
 use config::Settings;
-use directory::Directory;
+use directory::{Directory, Log};
 use githost::store::{Folder, LocalDisk};
 pub use index::{Index, Indexes};
+use keyring::Keyring;
 pub use keys::ADMIN_TOKEN_FILE;
 use keys::Keys;
+pub use node::{ClusterView, Peer, PeerCall};
+use node::{Node, for_operator};
 pub use ops::Access;
 use runner::{Commons, Sandbox, Webhooks};
 
@@ -42,6 +49,8 @@ struct Inner {
     directory: Arc<Directory>,
     mailer: Option<accounts::Mailer>,
     colonies: Colonies,
+    /// `None` if the data folder is all the storage that there is.
+    node: Option<Arc<Node>>,
     searches: tools::Searches,
     /// Where HTTP is served, once it is.
     address: OnceLock<String>,
@@ -65,53 +74,66 @@ impl Service {
             .and_then(|it| it.mail.as_ref())
             .map(accounts::Mailer::new)
             .transpose()?;
+        let (folder, lock) = take_folder(data).map_err(for_operator)?;
+        require_kind(&folder, settings.cluster.stores()?.is_some())?;
+        let (cluster, keyring) = node::connect(&settings.cluster)?.unzip();
+        cluster.iter().try_for_each(cluster::Cluster::require_no_import).map_err(for_operator)?;
         let open = || {
-            let data = std::path::absolute(data).map_err(|source| githost::Error::Disk {
-                action: "find",
-                path: data.into(),
-                source,
-            })?;
-            let folder = Folder::create(Arc::new(LocalDisk), &data)?;
-            let lock = lock(&folder.path_of("lock"))?;
-            let keys = Arc::new(Keys::open(&folder)?);
-            let directory = Arc::new(Directory::open(folder.subfolder("directory")?)?);
+            let keys = Arc::new(Keys::open(keyring.unwrap_or(Keyring::Files(folder.clone())))?);
+            if cluster.is_some() {
+                // For commands on this machine.
+                folder.ensure(ADMIN_TOKEN_FILE, (keys::admin_token(&keys.keyring)? + "\n").as_bytes())?;
+            }
+            let log = cluster
+                .clone()
+                .map_or_else(|| Log::in_folder(&folder), |cluster| Ok(Log::Cluster(cluster)))?;
+            let directory = Arc::new(Directory::open(log)?);
             directory.publish_signer(keys.signer().public_key())?;
-            let sandbox = Arc::new(Sandbox::open(&data, &settings));
-            let colonies = Colonies::open(
-                &folder,
-                directory.clone(),
-                Commons {
-                    quotas: None,
-                    settings: settings.clone(),
-                    keys: keys.clone(),
-                    sandbox,
-                    models,
-                    webhooks,
-                    residents: Default::default(),
-                    clients: Arc::default(),
-                },
-            )?;
-            let (searches, address) = Default::default();
-            Ok(Self(Arc::new(Inner {
-                folder,
-                settings,
+            let commons = Commons {
+                quotas: None,
+                sandbox: Arc::new(Sandbox::open(&folder.path_of(""), &settings)),
+                settings: settings.clone(),
                 keys,
                 directory,
-                mailer,
-                colonies,
-                searches,
-                address,
-                _lock: lock,
-            })))
+                models,
+                webhooks,
+                residents: Default::default(),
+                clients: Arc::default(),
+            };
+            Colonies::open(&folder, cluster.clone(), commons)
         };
-        // This goes to the operator, so it keeps the file names.
-        open().map_err(|error: githost::Error| Problem::server(error.to_string()))
+        let colonies = open().map_err(for_operator)?;
+        let Commons { keys, directory, .. } = colonies.commons.clone();
+        let node = cluster.map(|cluster| Node::new(cluster, directory.clone(), keys.clone())).transpose()?;
+        let (searches, address) = Default::default();
+        Ok(Self(Arc::new(Inner {
+            folder,
+            settings,
+            keys,
+            directory,
+            mailer,
+            colonies,
+            node,
+            searches,
+            address,
+            _lock: lock,
+        })))
     }
 
-    /// Has colonies go on with their tests and reviews, though nobody has asked for them yet.
-    pub fn resume(&self) {
+    /// Has colonies go on with their tests and reviews, though nobody has asked for them yet. A node first joins its cluster.
+    /// `address` is the URL under which this machine reaches the server.
+    pub fn start(&self, address: String) -> Result<(), Problem> {
+        let address = self.0.address.get_or_init(|| address);
+        if let Some(node) = &self.0.node {
+            return node.start(
+                self,
+                &self.0.folder,
+                self.0.settings.cluster.node_url.as_ref().unwrap_or(address),
+            );
+        }
         let service = self.clone();
         tokio::task::spawn_blocking(move || service.0.colonies.resume());
+        Ok(())
     }
 
     /// For the addresses that the operator has named.
@@ -121,11 +143,6 @@ impl Service {
 
     pub fn settings(&self) -> &Settings {
         &self.0.settings
-    }
-
-    /// Tells the service the URL under which this machine reaches it.
-    pub fn set_address(&self, url: String) {
-        self.0.address.get_or_init(|| url);
     }
 
     /// Where clients are told to find the server.
@@ -142,9 +159,41 @@ impl Service {
         self.0.keys.host.clone()
     }
 
-    /// Stops every colony, and leaves each `repo.git` holding all that has landed.
+    /// Stops every colony, and leaves each `repo.git` holding all that has landed. A node hands its colonies over.
     pub fn stop(&self) -> Result<(), Problem> {
-        self.0.colonies.stop()
+        self.0.node.iter().for_each(|node| node.resign());
+        let stopped = self.0.colonies.stop();
+        self.0.node.iter().for_each(|node| node.leave());
+        stopped
+    }
+}
+
+/// The data folder, created if need be, and the lock that keeps other servers out of it.
+pub fn take_folder(data: &Path) -> githost::Result<(Folder, File)> {
+    let data = std::path::absolute(data).map_err(|source| githost::Error::Disk {
+        action: "find",
+        path: data.into(),
+        source,
+    })?;
+    let folder = Folder::create(Arc::new(LocalDisk), &data)?;
+    let lock = lock(&folder.path_of("lock"))?;
+    folder.tidy().map(|()| (folder, lock))
+}
+
+/// A folder of the other kind would look like a server that has lost everything.
+fn require_kind(data: &Folder, is_node: bool) -> Result<(), Problem> {
+    let path = data.path_of("");
+    if is_node && data.path_of(colonies::OWN_FOLDER).exists() {
+        Err(Problem::conflict(format!(
+            "{} holds a server's own storage, and a node's folder is only a cache",
+            path.display()
+        ))
+        .then("give the node another --data; `ft migrate --to cluster` brings this data along"))
+    } else if !is_node && data.path_of(colonies::CACHE_FOLDER).exists() {
+        Err(Problem::conflict(format!("{} is the cache of a cluster's node", path.display()))
+            .then("give --database and --objects, or leave the cluster with `ft migrate --to embedded`"))
+    } else {
+        Ok(())
     }
 }
 

@@ -53,6 +53,17 @@ impl Client {
         self.json(self.request(Method::DELETE, path)).await
     }
 
+    /// Posts bytes, and returns those of the answer.
+    pub async fn exchange(
+        &self,
+        path: &str,
+        body: bytes::Bytes,
+        patience: std::time::Duration,
+    ) -> Result<bytes::Bytes, Problem> {
+        let response = self.send(self.request(Method::POST, path).body(body).timeout(patience)).await?;
+        response.bytes().await.map_err(|error| self.unreachable(&error))
+    }
+
     /// A successful answer whose body has yet to be read.
     pub async fn stream(&self, path: &str) -> Result<Response, Problem> {
         self.send(self.request(Method::GET, path)).await

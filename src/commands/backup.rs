@@ -54,25 +54,37 @@ pub async fn backup(Backup { file }: Backup, output: Output) -> Result<(), Probl
 
 pub fn restore(Restore { file, data }: Restore, output: Output) -> Result<(), Problem> {
     let data = data.map_or_else(default_data_folder, Ok)?;
-    if data.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
-        return Err(Problem::conflict(format!("{} is not empty", data.display()))
-            .then("give a new folder with --data"));
-    }
-    let unpack = || {
-        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&data)?;
-        let partial =
-            tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir_in(&data)?;
-        let left_out = service::backup::unpack(BufReader::new(File::open(&file)?), partial.path())?;
-        for entry in partial.path().read_dir()?.collect::<io::Result<Vec<_>>>()? {
-            std::fs::rename(entry.path(), data.join(entry.file_name()))?;
-        }
-        File::open(&data)?.sync_all().map(|()| left_out)
-    };
-    let left_out = unpack().map_err(cannot(format!("restore {}", file.display())))?;
+    let left_out = fill_new_folder(&data, |partial| {
+        let unpacked =
+            File::open(&file).and_then(|archive| service::backup::unpack(BufReader::new(archive), partial));
+        unpacked.map_err(cannot(format!("restore {}", file.display())))
+    })?;
     left_out.lines().for_each(|line| output.say(&format!("The backup lacks {line}")));
     output.show(&json!({ "data": data }), |_| {
         format!("Restored. Start it with: ft serve --data {}", data.display())
     })
+}
+
+/// `data` must be empty or missing, and stays empty unless `fill` succeeds in the folder that it is given.
+pub fn fill_new_folder<T>(data: &Path, fill: impl FnOnce(&Path) -> Result<T, Problem>) -> Result<T, Problem> {
+    if data.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+        return Err(Problem::conflict(format!("{} is not empty", data.display()))
+            .then("give a new folder with --data"));
+    }
+    let failed = || cannot(format!("write {}", data.display()));
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(data).map_err(failed())?;
+    let partial = tempfile::Builder::new()
+        .permissions(PermissionsExt::from_mode(0o700))
+        .tempdir_in(data)
+        .map_err(failed())?;
+    let filled = fill(partial.path())?;
+    let keep = || {
+        for entry in partial.path().read_dir()?.collect::<io::Result<Vec<_>>>()? {
+            std::fs::rename(entry.path(), data.join(entry.file_name()))?;
+        }
+        File::open(data)?.sync_all()
+    };
+    keep().map(|()| filled).map_err(failed())
 }
 
 fn parent_of(path: &Path) -> io::Result<PathBuf> {

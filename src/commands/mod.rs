@@ -3,6 +3,7 @@
 mod backup;
 mod bench;
 mod census;
+mod cluster;
 mod code;
 mod colony;
 mod connect;
@@ -20,6 +21,7 @@ mod lesson;
 mod login;
 mod logout;
 mod mcp;
+mod migrate;
 mod module;
 mod new;
 mod open;
@@ -31,6 +33,7 @@ mod revert;
 mod review;
 mod rule;
 mod run;
+mod runner;
 mod serve;
 mod sim;
 mod spend_cap;
@@ -66,6 +69,12 @@ pub enum Command {
     Backup(backup::Backup),
     /// Make a data folder from such an archive
     Restore(backup::Restore),
+    /// Copy a stopped server's data into a cluster, or a stopped cluster's into a data folder
+    Migrate(migrate::Arguments),
+    /// Show a cluster's nodes, and which colonies each writes
+    Cluster,
+    /// Run a colony's tests on this machine, with a runner's token
+    Runner(runner::Arguments),
     /// Save a server's address and a token for later commands
     Login(login::Arguments),
     /// Forget the saved login
@@ -177,6 +186,9 @@ impl Command {
             Self::Backup(arguments) => backup::backup(arguments, output).await,
             Self::Restore(arguments) => backup::restore(arguments, output),
             Self::Login(arguments) => login::run(arguments, output).await,
+            Self::Migrate(arguments) => migrate::run(arguments, output).await,
+            Self::Cluster => cluster::run(output).await,
+            Self::Runner(arguments) => runner::run(arguments, output).await,
             Self::Logout => logout::run(output),
             Self::Intent(command) => intent::run(command, output).await,
             Self::Run(arguments) => run::run(arguments, output).await,

@@ -61,6 +61,7 @@ fn describe(view: &TestsView, Named { colony }: &Named) -> String {
     });
     let rows = [
         ("no jail", view.no_jail.clone().unwrap_or_default()),
+        ("runners", view.describe_runners().unwrap_or_default()),
         ("first failed", lines(&mut view.first_bad.iter().map(revert))),
         ("may be why", lines(&mut view.culprits.iter().filter(|_| view.first_bad.is_none()).map(revert))),
         (

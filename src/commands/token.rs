@@ -35,7 +35,7 @@ pub struct Holder {
 pub struct Grant {
     #[command(flatten)]
     pub holder: Holder,
-    /// reader, agent, reviewer or owner
+    /// reader, agent, reviewer or owner; or, for a token, runner
     #[arg(long)]
     pub role: Role,
 }

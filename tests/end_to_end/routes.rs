@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::support::browser::{Browser, status_of};
 use crate::support::server::Server;
 
-/// Who gets in: a reader, an agent, a re`v`iewer, an owner, another colony's owner (`x`), and nobody (`-`). `~` is the colony. Then any body.
+/// Who gets in: a reader, an agent, a re`v`iewer, an owner, another colony's owner (`x`), and nobody or a test runner (`-`). `~` is the colony. Then any body.
 const API: &str = r#"
 ravox- GET /about
 ravox- GET ~/skill
@@ -15,6 +15,7 @@ ravox POST /signin-links
 . POST /signing-keys
 . POST /colonies {"name":"new"}
 . GET /backup
+. GET /cluster
 . POST /accounts/invites {"uses":1,"days":1}
 ravo GET ~
 ravo GET ~/verify
@@ -138,13 +139,14 @@ ravox- GET /account/signin/{id}
 ravox- GET /account/callback/{id}
 ravox- POST /signout";
 
-fn start() -> (Server, [(char, String); 6]) {
+fn start() -> (Server, [(char, String); 7]) {
     let server =
         Server::started_after(&super::accounts::settings("http://127.0.0.1:1", ""), super::accounts::SECRET);
     ["demo", "other"].into_iter().for_each(|colony| server.import(colony, &[("a", "a\n")]));
-    let [r, a, v, o] = ["reader", "agent", "reviewer", "owner"].map(|role| server.token(role, role));
+    let [r, a, v, o, u] =
+        ["reader", "agent", "reviewer", "owner", "runner"].map(|role| server.token(role, role));
     let x = server.ft("token create other --name x --role owner").ok();
-    (server, [('x', x), ('-', String::new()), ('r', r), ('a', a), ('v', v), ('o', o)])
+    (server, [('x', x), ('-', String::new()), ('-', u), ('r', r), ('a', a), ('v', v), ('o', o)])
 }
 
 /// Who gets in, the method, the route, a path that it matches, and the body.
@@ -211,7 +213,8 @@ fn each_page_and_form_lets_in_just_those_whom_it_is_for() {
     let ((server, callers), mut wrong) = (start(), Vec::new());
     for is_public in [false, true] {
         server.ft(&format!("policy demo --set access.public={is_public}")).ok();
-        for (letter, token) in &callers {
+        // A runner's token signs no browser in.
+        for (letter, token) in callers.iter().filter(|(letter, token)| *letter != '-' || token.is_empty()) {
             let browser =
                 if token.is_empty() { Browser::new(&server) } else { Browser::signed_in(&server, token) };
             for (who, method, _, path, body) in rows(PAGES) {

@@ -1,4 +1,5 @@
 pub mod browser;
+pub mod cluster;
 pub mod dangers;
 pub mod disk;
 pub mod git;

@@ -7,6 +7,7 @@ use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
+use super::cluster::{Cluster, NODES};
 use super::git::{Ran, Repo, program, run};
 
 pub const FT: &str = env!("CARGO_BIN_EXE_ft");
@@ -21,7 +22,8 @@ pub const TRANSPORTS: [Transport; 2] = [Transport::Http, Transport::Ssh];
 
 pub struct Server {
     pub root: tempfile::TempDir,
-    process: Option<Child>,
+    processes: Vec<Child>,
+    cluster: Option<Cluster>,
     pub http: String,
     ssh: String,
     pub admin: String,
@@ -42,7 +44,15 @@ impl Server {
         let root = tempfile::tempdir().unwrap();
         fs::write(root.path().join("ft.toml"), settings).unwrap();
         let (http, ssh) = ("127.0.0.1:0".into(), "127.0.0.1:0".into());
-        let mut server = Self { root, process: None, http, ssh, admin: String::new(), clones: Cell::new(0) };
+        let mut server = Self {
+            root,
+            processes: Vec::new(),
+            cluster: Cluster::if_asked_for(),
+            http,
+            ssh,
+            admin: String::new(),
+            clones: Cell::new(0),
+        };
         server.launch(prelude);
         server
     }
@@ -61,31 +71,65 @@ impl Server {
 
     /// Starts the server, on the ports that it had before, after the shell commands in `prelude`.
     pub fn launch(&mut self, prelude: &str) {
-        let serve = format!(
-            "{prelude}\nexec \"$0\" serve --data data --config ft.toml --http {} --ssh {}",
-            self.http, self.ssh
-        );
-        let mut process = self
-            .command("sh")
-            .args(["-c", &serve, FT])
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
-        let mut ready = String::new();
-        BufReader::new(process.stdout.take().unwrap()).read_line(&mut ready).unwrap();
-        self.process = Some(process);
-        let (http, ssh) =
-            ready.trim().strip_prefix("listening http://").unwrap().split_once(" ssh://").unwrap();
-        (self.http, self.ssh) = (http.into(), ssh.into());
+        let servers: Vec<_> = match &self.cluster {
+            None => vec![format!("--data data --config ft.toml --http {} --ssh {}", self.http, self.ssh)],
+            Some(Cluster { flags, http, .. }) => {
+                let settings = fs::read_to_string(self.path("ft.toml")).unwrap();
+                let url = if settings.contains("public_url") {
+                    String::new()
+                } else {
+                    format!("public_url = 'http://{}'\n", http.address)
+                };
+                fs::write(self.path("node.toml"), url + &settings).unwrap();
+                NODES
+                    .map(|data| {
+                        format!(
+                            "--data {data} --config node.toml --http 127.0.0.1:0 --ssh 127.0.0.1:0 {flags}"
+                        )
+                    })
+                    .into()
+            }
+        };
+        let spawn = |flags: &String| {
+            let mut shell = self.command("sh");
+            shell
+                .args(["-c", &format!("{prelude}\nexec \"$0\" serve {flags}"), FT])
+                .envs(self.cluster.iter().flat_map(|_| Cluster::environment()));
+            shell.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap()
+        };
+        self.processes = servers.iter().map(spawn).collect();
+        let listening = |process: &mut Child| {
+            let mut ready = String::new();
+            BufReader::new(process.stdout.take().unwrap()).read_line(&mut ready).unwrap();
+            let (http, ssh) =
+                ready.trim().strip_prefix("listening http://").unwrap().split_once(" ssh://").unwrap();
+            (http.to_owned(), ssh.to_owned())
+        };
+        let (mut http, mut ssh): (Vec<_>, Vec<_>) = self.processes.iter_mut().map(listening).unzip();
+        (self.http, self.ssh) = match &self.cluster {
+            None => (http.remove(0), ssh.remove(0)),
+            Some(cluster) => {
+                (*cluster.http.nodes.lock().unwrap(), *cluster.ssh.nodes.lock().unwrap()) = (http, ssh);
+                (cluster.http.address.clone(), cluster.ssh.address.clone())
+            }
+        };
         self.admin = fs::read_to_string(self.path("data/admin.token")).unwrap().trim().into();
+        // Until the leases of nodes that were killed have run out, their colonies' callers are told to try again.
+        super::eventually(|| {
+            self.cluster.is_none() || self.json("cluster")["nodes"].as_array().unwrap().len() == NODES.len()
+        });
     }
 
     /// Sends `signal`, such as `TERM`, and says whether the server then exited cleanly.
     pub fn stop(&mut self, signal: &str) -> bool {
-        let mut process = self.process.take().unwrap();
-        run(self.command("sh").args(["-c", &format!("kill -{signal} {}", process.id())]), b"").ok();
-        process.wait().unwrap().success()
+        let processes = std::mem::take(&mut self.processes);
+        let ids: String = processes.iter().map(|process| format!(" {}", process.id())).collect();
+        run(self.command("sh").args(["-c", &format!("kill -{signal}{ids}")]), b"").ok();
+        processes
+            .into_iter()
+            .filter_map(|mut process| (!process.wait().unwrap().success()).then_some(()))
+            .count()
+            == 0
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -220,7 +264,7 @@ pub fn request(address: &str, start: &[&str], body: &[u8]) -> String {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        if let Some(mut process) = self.process.take() {
+        for process in &mut self.processes {
             let _ = process.kill().and_then(|()| process.wait());
         }
     }

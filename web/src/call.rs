@@ -41,11 +41,7 @@ impl Call {
         }
         // No stranger's body is read.
         call.service.identify(&call.credential)?;
-        let too_large = |_| {
-            Problem::new(ProblemKind::TooLarge, format!("this request holds at most {limit} bytes"))
-                .then("send less at a time")
-        };
-        let body = axum::body::to_bytes(body, limit).await.map_err(too_large)?;
+        let body = read_body(body, limit).await?;
         let mut json = serde_json::Deserializer::from_slice(if body.is_empty() { b"{}" } else { &body });
         let input = serde_path_to_error::deserialize(&mut json)
             .map_err(|cause| Problem::validation(colony::text::line(&cause.to_string())))?;
@@ -70,6 +66,14 @@ impl Call {
     pub fn parameter(&self, name: &str) -> &str {
         self.parameters.iter().find(|(key, _)| *key == name).map_or("", |(_, value)| value)
     }
+}
+
+pub async fn read_body(body: axum::body::Body, limit: usize) -> Result<bytes::Bytes, Problem> {
+    let too_large = |_| {
+        Problem::new(ProblemKind::TooLarge, format!("this request holds at most {limit} bytes"))
+            .then("send less at a time")
+    };
+    axum::body::to_bytes(body, limit).await.map_err(too_large)
 }
 
 pub fn refusal(problem: Problem) -> Response {

@@ -5,7 +5,10 @@ mod call;
 pub mod connect;
 mod dashboard;
 mod download;
+mod forward;
 mod routes;
+
+pub use forward::in_cluster;
 
 use axum::Router;
 use axum::extract::{DefaultBodyLimit, Path, Query, State};
@@ -28,6 +31,7 @@ pub fn routes(service: Service) -> Router {
             "/hooks/{colony}",
             post(webhook).layer(DefaultBodyLimit::max(config::limits::TOOL_REQUEST_BYTES)),
         )
+        .route(&format!("{}{{colony}}", service::dispatch::protocol::PATH), post(runner))
         .merge(dashboard::routes())
         .route("/start.md", get(guide))
         .route("/.well-known/firetrident-keys.json", get(keys))
@@ -44,6 +48,20 @@ struct Chosen {
 /// It is the same for any name, so it tells a stranger nothing.
 async fn guide(State(service): State<Service>, Query(Chosen { colony }): Query<Chosen>) -> String {
     connect::Setup::new(service.url(), colony.as_ref()).guide(&connect::Program::ALL)
+}
+
+async fn runner(
+    State(service): State<Service>,
+    Path(colony): Path<String>,
+    request: axum::extract::Request,
+) -> Response {
+    let answer = async {
+        let access = service.admit_runner(&colony, &bearer(request.headers()))?;
+        access
+            .answer(&call::read_body(request.into_body(), config::limits::RUNNER_REQUEST_BYTES).await?)
+            .await
+    };
+    answer.await.map_or_else(call::refusal, axum::response::IntoResponse::into_response)
 }
 
 async fn webhook(

@@ -34,6 +34,9 @@ fn server(api: &mut Api) {
     api.add("GET /me", "Whose the token is", async |call: Call, Nothing {}| {
         call.service.identify(&call.credential)
     });
+    api.add("GET /cluster", "The nodes, and which colonies each writes", async |call: Call, Nothing {}| {
+        call.service.cluster(&call.credential)
+    });
     api.add("POST /signing-keys", "Rotate the signing key", async |call: Call, Nothing {}| {
         call.service.rotate_signing_key(&call.credential).await
     });

@@ -89,6 +89,10 @@ impl Answer {
         let reused = self.earlier.iter().flat_map(|earlier| earlier.objects.iter().copied());
         let objects = Arc::new(reused.chain(self.writer.ids()).collect());
         let served = Served { question, objects, file, len, checksum };
-        self.repository.cache().served.insert(self.repository.0.number, served, self.earlier.as_ref());
+        self.repository.cache().served.insert(
+            self.repository.0.learned.number,
+            served,
+            self.earlier.as_ref(),
+        );
     }
 }

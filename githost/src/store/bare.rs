@@ -5,6 +5,8 @@ use std::fmt::Write as _;
 use super::{Folder, Refs};
 use crate::{RefName, Result};
 
+pub(super) const FOLDER: &str = "repo.git";
+
 /// `preciousObjects` keeps a stray `git gc` from deleting packs that the snapshot names.
 const CONFIG: &str =
     "[core]\n\trepositoryformatversion = 0\n\tbare = true\n[extensions]\n\tpreciousObjects = true\n";
@@ -17,7 +19,7 @@ pub(super) struct Bare {
 
 impl Bare {
     pub fn open(parent: &Folder) -> Result<Self> {
-        let root = parent.subfolder("repo.git")?;
+        let root = parent.subfolder(FOLDER)?;
         root.subfolder("refs")?;
         root.ensure("config", CONFIG.as_bytes())?;
         root.tidy()?;

@@ -18,6 +18,10 @@ pub trait Disk: Send + Sync {
     fn open(&self, path: &Path) -> io::Result<Box<dyn DiskFile>>;
     /// A file's content. The file must not be cut or overwritten while that is held.
     fn map(&self, path: &Path) -> io::Result<Bytes>;
+    /// A file's length, which a disk may know without having its content at hand.
+    fn len_of(&self, path: &Path) -> io::Result<u64> {
+        self.map(path).map(|content| content.len() as u64)
+    }
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     fn remove(&self, path: &Path) -> io::Result<()>;
 }

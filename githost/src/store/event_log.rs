@@ -22,8 +22,8 @@ impl EventLog {
 
     /// Reads, a file at a time, at least the events of the frames in `frames`.
     pub fn read(&self, frames: std::ops::Range<u64>) -> Result<impl Iterator<Item = Result<Bytes>>> {
-        let mut files = self.0.numbered(SUFFIX)?;
-        files.retain(|(first, _)| *first < frames.end && !frames.is_empty());
+        let mut files = if frames.is_empty() { Vec::new() } else { self.0.numbered(SUFFIX)? };
+        files.retain(|(first, _)| *first < frames.end);
         let start = files.iter().rposition(|(first, _)| *first <= frames.start);
         if start.is_none() && !frames.is_empty() {
             return Err(Error::damaged(self.0.path_of(""), "its first file is missing"));
@@ -48,6 +48,12 @@ pub struct Archive {
 impl Archive {
     pub fn frames(&self) -> u64 {
         self.checkpointed + self.recent.len() as u64
+    }
+
+    /// The events of frame `first` and all later ones, perhaps after some earlier ones.
+    pub fn events_from(&self, first: u64) -> Result<impl Iterator<Item = Result<Bytes>>> {
+        let recent = self.recent.iter().skip(first.saturating_sub(self.checkpointed) as usize);
+        Ok(self.log.read(first..self.checkpointed)?.chain(recent.cloned().map(Ok)))
     }
 
     /// The last `count` lines of the first `frames` frames. A file does not say where its frames end, so they are taken for equally long.

@@ -10,7 +10,8 @@ use bytes::Bytes;
 use super::{Disk, DiskFile};
 use crate::{Error, Result};
 
-const TEMPORARY: &str = "tmp-";
+/// How the name of a file starts while it is being written.
+pub const TEMPORARY: &str = "tmp-";
 
 #[derive(Clone)]
 pub struct Folder {
@@ -55,10 +56,12 @@ impl Folder {
     }
 
     pub fn map_if_present(&self, name: &str) -> Result<Option<Bytes>> {
-        match self.map(name) {
-            Err(Error::Disk { source, .. }) if source.kind() == io::ErrorKind::NotFound => Ok(None),
-            other => other.map(Some),
-        }
+        if_present(self.map(name))
+    }
+
+    pub fn len_if_present(&self, name: &str) -> Result<Option<u64>> {
+        let path = self.path_of(name);
+        if_present(self.disk.len_of(&path).map_err(failed("read", &path)))
     }
 
     /// Durably sets a file's content. A crash leaves the old content or the new.
@@ -152,8 +155,10 @@ impl Temporary {
     }
 
     /// Deletes the name, so that the content lasts as long as the returned file is open.
-    pub fn into_nameless(self) -> Result<OpenFile> {
-        self.folder.open(self.name.as_deref().unwrap_or_default())
+    pub fn into_nameless(mut self) -> Result<OpenFile> {
+        // The name may have been tidied away, and then leads to a new file.
+        let by_name = self.folder.open(self.name.as_deref().unwrap_or_default())?;
+        Ok(std::mem::replace(&mut self.file, by_name))
     }
 
     pub fn stem(&self) -> &str {
@@ -197,4 +202,11 @@ impl Drop for Temporary {
 
 fn failed(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
     move |source| Error::Disk { action, path: path.to_owned(), source }
+}
+
+fn if_present<T>(read: Result<T>) -> Result<Option<T>> {
+    match read {
+        Err(Error::Disk { source, .. }) if source.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
 }

@@ -25,6 +25,9 @@ pub trait Journal: Send {
 
 pub type Discard = Box<dyn FnOnce() -> Result<()> + Send>;
 
+/// An open journal, and its frames from the number that was asked for on.
+pub type Opened = (Box<dyn Journal>, Vec<Bytes>);
+
 pub struct FileJournal {
     folder: Folder,
     /// The last segment and its length; `None` once a write has failed.
@@ -62,8 +65,8 @@ impl FileJournal {
     }
 
     /// Starts a journal whose first frame will be number `first`.
-    pub(super) fn create(folder: &Folder, first: u64) -> Result<()> {
-        start_segment(folder, first).map(drop)
+    pub(super) fn create(folder: Folder, first: u64) -> Result<Self> {
+        Ok(Self { tail: Some(start_segment(&folder, first)?), folder, next: first })
     }
 
     /// Whether the journal in `folder` holds anything.

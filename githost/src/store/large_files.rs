@@ -54,38 +54,39 @@ pub struct Upload {
 }
 
 impl LargeFiles {
-    pub(super) fn open(repository: &Folder) -> Result<Self> {
+    pub fn open(repository: &Folder) -> Result<Self> {
         let folder = repository.subfolder("lfs")?.subfolder("objects")?;
         folder.tidy()?;
         Ok(Self(folder))
     }
 
     pub fn size_of(&self, oid: Oid) -> Result<Option<u64>> {
-        Ok(self.0.map_if_present(&oid.path())?.map(|content| content.len() as u64))
+        self.0.len_if_present(&oid.path())
     }
 
     pub fn has(&self, pointer: Pointer) -> Result<bool> {
         Ok(self.size_of(pointer.oid)? == Some(pointer.size))
     }
 
-    /// The first `size` bytes of a file that is here, a piece at a time.
+    /// A file that is here, from byte `from` up to `size`, a piece at a time.
     pub fn read(
         &self,
         Pointer { oid, size }: Pointer,
+        from: u64,
     ) -> Result<impl Iterator<Item = Result<Bytes>> + use<>> {
         let file = self.0.open(&oid.path())?;
-        Ok((0..size).step_by(crate::pack::CHUNK_BYTES).map(move |offset| {
+        Ok((from..size).step_by(crate::pack::CHUNK_BYTES).map(move |offset| {
             let mut piece = vec![0; (size - offset).min(crate::pack::CHUNK_BYTES as u64) as usize];
             file.read_at(offset, &mut piece).map(|()| piece.into())
         }))
     }
 
-    pub(crate) fn start_upload(&self) -> Result<Upload> {
+    pub fn start_upload(&self) -> Result<Upload> {
         Ok(Upload { file: self.0.temporary("lfs")?, digest: Sha256::new() })
     }
 
     /// Makes `upload` durable, if it is the file that `oid` names.
-    pub(crate) fn finish_upload(&self, Upload { mut file, digest }: Upload, oid: Oid) -> Result<()> {
+    pub fn finish_upload(&self, Upload { mut file, digest }: Upload, oid: Oid) -> Result<()> {
         if digest.finalize()[..] != oid.0 {
             return Err(Error::invalid(format!(
                 "what was sent is not the file {oid}; run `git lfs fsck`, and push again"
@@ -100,11 +101,11 @@ impl LargeFiles {
 }
 
 impl Upload {
-    pub(crate) fn len(&self) -> u64 {
+    pub fn size(&self) -> u64 {
         self.file.len()
     }
 
-    pub(crate) fn append(&mut self, bytes: &[u8]) -> Result<()> {
+    pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
         self.digest.update(bytes);
         self.file.append(bytes)
     }

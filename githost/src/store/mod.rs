@@ -23,6 +23,7 @@ mod served;
 mod snapshot;
 mod transaction;
 
+use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use answer::Answer;
@@ -34,11 +35,11 @@ pub use checkpoint::Checkpoint;
 pub use disk::{Disk, DiskFile, LocalDisk};
 pub use event_log::Archive;
 use event_log::EventLog;
-pub use folder::Folder;
+pub use folder::{Folder, TEMPORARY};
 pub(crate) use folder::{OpenFile, Temporary};
 use frame::Frame;
 pub use holds::Hold;
-pub use journal::{Discard, FileJournal, Journal};
+pub use journal::{Discard, FileJournal, Journal, Opened};
 pub use large_files::{LargeFiles, Oid, Pointer};
 pub(crate) use layers::Layers;
 pub(crate) use pack_writer::{PackWriter, Reader};
@@ -47,13 +48,37 @@ use recent::Recent;
 pub use repack::Repack;
 pub use repository::{Refs, Repository, Usage};
 pub(crate) use served::{Question, Served};
+pub use snapshot::FILE as SNAPSHOT;
 use snapshot::Snapshot;
 pub use transaction::Transaction;
 
 use crate::pack::Pack;
 use crate::{Error, ObjectId, RefName, Result};
 
-const JOURNAL: &str = "journal";
+pub const JOURNAL: &str = "journal";
+
+/// Whether the file at `path`, from a store's root, is there only for stock git, and is made again on opening.
+pub fn is_derived(path: &Path) -> bool {
+    path.parent() == Some(Path::new(bare::FOLDER))
+}
+
+/// The paths from `root` of the files that a copy of the store there needs, beside a journal. The store may be in use.
+pub fn lasting_files(root: &Path) -> std::io::Result<Vec<String>> {
+    let (mut folders, mut files) = (vec![String::new()], Vec::new());
+    while let Some(folder) = folders.pop() {
+        for name in LocalDisk.list(&root.join(&folder))? {
+            let path = format!("{folder}{name}");
+            if name.starts_with(TEMPORARY) || path == JOURNAL {
+                continue;
+            } else if root.join(&path).is_dir() {
+                folders.push(path + "/");
+            } else if !is_derived(Path::new(&path)) {
+                files.push(path);
+            }
+        }
+    }
+    Ok(files)
+}
 
 /// The writing side of a repository. After any error it must be opened again.
 pub struct Store {
@@ -104,12 +129,26 @@ impl Store {
     /// Opens or creates the store in `root`. Also returns the owner's state as of the last
     /// checkpoint, if there was one; [`Self::events_since_checkpoint`] brings that up to date.
     pub fn open(root: Folder, cache: &ObjectCache) -> Result<(Self, Option<Bytes>)> {
+        Self::open_with(root.clone(), cache, None, |from| {
+            let (journal, frames) = FileJournal::open(root.subfolder(JOURNAL)?, from)?;
+            Ok((Box::new(journal), frames))
+        })
+    }
+
+    /// As [`Self::open`], with a journal that is kept elsewhere. `earlier` is the same store as it once
+    /// was, whose open packs and served clones are still of use.
+    pub fn open_with(
+        root: Folder,
+        cache: &ObjectCache,
+        earlier: Option<&Repository>,
+        open_journal: impl FnOnce(u64) -> Result<Opened>,
+    ) -> Result<(Self, Option<Bytes>)> {
         root.tidy()?;
         let content = root.map_if_present(snapshot::FILE)?;
         let snapshot =
             content.as_ref().map(|content| Snapshot::decode(&root, content)).transpose()?.unwrap_or_default();
         let state = content.as_ref().map(|content| content.slice_ref(snapshot.state));
-        let (journal, frames) = FileJournal::open(root.subfolder(JOURNAL)?, snapshot.sequence)?;
+        let (journal, frames) = open_journal(snapshot.sequence)?;
 
         let files = Files {
             bare: Bare::open(&root)?,
@@ -118,10 +157,12 @@ impl Store {
             root,
         };
         files.events.0.tidy()?;
-        let packs = snapshot
-            .packs
-            .iter()
-            .map(|name| Pack::open(&files.bare.packs, name, cache.space()).map(Arc::new));
+        let open_packs = earlier.map(|earlier| earlier.layers().packs.clone()).unwrap_or_default();
+        let packs =
+            snapshot.packs.iter().map(|name| match open_packs.iter().find(|pack| pack.name == *name) {
+                Some(pack) => Ok(pack.clone()),
+                None => Pack::open(&files.bare.packs, name, cache.space()).map(Arc::new),
+            });
         let layers = Layers {
             tables: vec![Arc::new(Recent::new(cache.space()))],
             packs: packs.collect::<Result<_>>()?,
@@ -133,42 +174,49 @@ impl Store {
             refs: RwLock::new(snapshot.refs),
             pack_folder: files.bare.packs.clone(),
             large_files: LargeFiles::open(&files.bare.root)?,
-            cache: cache.clone(),
-            number: ObjectCache::unused_number(),
+            learned: earlier
+                .map_or_else(|| repository::Learned::new(cache), |earlier| earlier.0.learned.clone()),
             holds: Mutex::default(),
             is_in_doubt: false.into(),
-            reached: Mutex::default(),
         }));
 
         let mut store = Self {
             files,
-            journal: Box::new(journal),
+            journal,
             repository,
             checkpointed: snapshot.sequence,
             events: Vec::new(),
             journalled_bytes: 0,
             journalled_packs: Vec::new(),
         };
-        for frame in frames {
-            store.apply(&frame)?.publish();
-        }
+        store.follow(&frames)?;
         let layers = store.repository.layers();
         store.files.bare.retain_packs(|name| layers.packs.iter().any(|pack| pack.name == name))?;
         Ok((store, state))
     }
 
-    /// Gives an empty journal to a copy of a store's other files, so that it opens as of its checkpoint.
-    pub fn complete_copy(root: &Folder) -> Result<()> {
+    /// Takes in frames that are durable already, as the next ones.
+    pub fn follow(&mut self, frames: &[Bytes]) -> Result<()> {
+        frames.iter().try_for_each(|frame| self.apply(frame).map(Unpublished::publish))
+    }
+
+    /// Gives a journal to a copy of a store's other files, with the frames from a number on that `frames_from` has.
+    pub fn complete_copy(root: &Folder, frames_from: impl FnOnce(u64) -> Result<Vec<Bytes>>) -> Result<()> {
         let content = root.map_if_present(snapshot::FILE)?;
-        let sequence = content
+        let first = content
             .as_ref()
             .map_or(Ok(0), |content| Snapshot::decode(root, content).map(|snapshot| snapshot.sequence))?;
-        FileJournal::create(&root.subfolder(JOURNAL)?, sequence)
+        let mut journal = FileJournal::create(root.subfolder(JOURNAL)?, first)?;
+        (first..).zip(frames_from(first)?).try_for_each(|(sequence, frame)| journal.append(sequence, &frame))
     }
 
     /// Whether the store in `root` holds frames that no checkpoint has taken.
     pub fn awaits_checkpoint(root: &Folder) -> Result<bool> {
         FileJournal::has_frames(&root.subfolder(JOURNAL)?)
+    }
+
+    pub fn root(&self) -> &Folder {
+        &self.files.root
     }
 
     pub fn repository(&self) -> &Repository {
@@ -182,12 +230,6 @@ impl Store {
 
     pub fn events_since_checkpoint(&self) -> &[Bytes] {
         &self.events
-    }
-
-    /// The events of frame `first` and all later ones, perhaps after some earlier ones.
-    pub fn events_from(&self, first: u64) -> Result<impl Iterator<Item = Result<Bytes>>> {
-        let recent = self.events.iter().skip(first.saturating_sub(self.checkpointed) as usize);
-        Ok(self.files.events.read(first..self.checkpointed)?.chain(recent.cloned().map(Ok)))
     }
 
     pub fn journalled_bytes(&self) -> u64 {

@@ -24,16 +24,31 @@ pub(super) struct Shared {
     pub refs: RwLock<Refs>,
     pub pack_folder: Folder,
     pub large_files: LargeFiles,
-    pub cache: ObjectCache,
-    /// Its number in that cache.
-    pub number: u64,
+    pub learned: Arc<Learned>,
     pub holds: Mutex<Holds>,
     /// Whether a repack has failed while replacing the snapshot.
     pub is_in_doubt: AtomicBool,
+}
+
+/// What serving has taught about a history. It holds for as long as that only grows.
+pub(super) struct Learned {
+    pub cache: ObjectCache,
+    /// Its number in that cache.
+    pub number: u64,
     pub reached: Mutex<Reached>,
 }
 
-impl Drop for Shared {
+impl Learned {
+    pub fn new(cache: &ObjectCache) -> Arc<Self> {
+        Arc::new(Self {
+            cache: cache.clone(),
+            number: ObjectCache::unused_number(),
+            reached: Mutex::default(),
+        })
+    }
+}
+
+impl Drop for Learned {
     fn drop(&mut self) {
         self.cache.served.forget(self.number);
     }
@@ -73,11 +88,11 @@ impl Repository {
     }
 
     pub(crate) fn reached(&self) -> MutexGuard<'_, Reached> {
-        self.0.reached.lock()
+        self.0.learned.reached.lock()
     }
 
     pub(crate) fn served_like(&self, question: &Question) -> Vec<Arc<Served>> {
-        self.0.cache.served.like(self.0.number, question)
+        self.cache().served.like(self.0.learned.number, question)
     }
 
     pub(crate) fn layers(&self) -> Arc<Layers> {
@@ -93,7 +108,7 @@ impl Repository {
     }
 
     pub(crate) fn cache(&self) -> &ObjectCache {
-        &self.0.cache
+        &self.0.learned.cache
     }
 }
 

@@ -8,7 +8,7 @@ use super::{Folder, Refs};
 use crate::{Error, Result};
 
 const MAGIC: &[u8] = b"FireTrident snapshot 1\n";
-pub(super) const FILE: &str = "snapshot";
+pub const FILE: &str = "snapshot";
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Snapshot<'a> {

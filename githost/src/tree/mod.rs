@@ -124,7 +124,7 @@ pub struct Tree {
 }
 
 impl Tree {
-    pub(crate) fn new(id: ObjectId, data: Bytes) -> Self {
+    pub fn new(id: ObjectId, data: Bytes) -> Self {
         Self { id, data }
     }
 

@@ -3,12 +3,20 @@
 use config::Limits;
 use russh::keys::PublicKey;
 
+use super::Relay;
 use crate::incoming::Strictness;
 use crate::store::{Refs, Repository};
 use crate::{Additions, ObjectId, RefName};
 
 pub trait Hooks: Clone + Send + Sync + 'static {
     type Session: Session;
+
+    /// Learns what other servers of the same repositories have done by now. Called before an SSH key is
+    /// judged, and before each command; whoever mounts the HTTP routes sees to those.
+    fn refresh(&self) -> impl Future<Output = Result<(), Denied>> + Send;
+
+    /// The way for a push over SSH, if another server must take it.
+    fn relay(&self, name: &str, credential: &Credential) -> Option<Relay>;
 
     /// Whether this SSH key opens anything at all.
     fn knows_key(&self, key: &PublicKey) -> bool;

@@ -42,9 +42,15 @@ pub(super) async fn authenticate(
     let direction =
         direction(operation.split(' ').next().unwrap_or_default()).map_err(|refusal| refusal.1)?;
     let name = repository_name(path);
-    let session =
-        hooks.open(name, credential, direction).await.map_err(|denied| denied.message().to_owned())?;
-    let header = json!({ "Authorization": format!("Bearer {}", session.lfs_token()) });
+    let token = match hooks.relay(name, &credential).filter(|_| direction == Direction::Push) {
+        Some(relay) => relay.token,
+        None => hooks
+            .open(name, credential, direction)
+            .await
+            .map_err(|denied| denied.message().to_owned())?
+            .lfs_token(),
+    };
+    let header = json!({ "Authorization": format!("Bearer {token}") });
     let href = format!("{}/git/{name}.git/info/lfs", hooks.url());
     Ok(json!({ "href": href, "header": header, "expires_in": limits::LFS_TOKEN.as_secs() }).to_string())
 }
@@ -117,7 +123,7 @@ async fn download<H: Hooks>(
         let files = session.repository().large_files();
         let Some(pointer) = files.size_of(oid)?.map(|size| Pointer { oid, size }) else { return Ok(None) };
         visible(&session, &[pointer])?[0]
-            .then(|| Ok::<_, Error>((pointer.size, files.read(pointer)?)))
+            .then(|| Ok::<_, Error>((pointer.size, files.read(pointer, 0)?)))
             .transpose()
     };
     let (size, pieces) =
@@ -144,7 +150,7 @@ async fn upload<H: Hooks>(
     let (mut upload, mut body) = (files.start_upload()?, body.into_data_stream());
     while let Some(bytes) = body.next().await {
         let bytes = bytes.map_err(|_| Error::Disconnected)?;
-        check_size(&*session, upload.len() + bytes.len() as u64)?;
+        check_size(&*session, upload.size() + bytes.len() as u64)?;
         upload = offload(move || upload.append(&bytes).map(|()| upload)).await?;
     }
     Ok(offload(move || files.finish_upload(upload, oid)).await?)
@@ -187,11 +193,12 @@ impl From<Denied> for Refusal {
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
-        let is_clients = matches!(error, Error::Invalid(_) | Error::Disconnected);
-        Self(
-            if is_clients { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::INTERNAL_SERVER_ERROR },
-            error.report(),
-        )
+        let status = match error {
+            Error::Invalid(_) | Error::Disconnected => StatusCode::UNPROCESSABLE_ENTITY,
+            Error::Disk { .. } | Error::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
+            _ => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self(status, error.report())
     }
 }
 

@@ -7,6 +7,7 @@ pub mod http;
 mod lfs;
 pub mod pkt;
 mod push;
+mod relay;
 pub mod ssh;
 mod stream;
 mod visibility;
@@ -17,6 +18,8 @@ pub use hooks::{
 use stream::{Input, Output};
 
 use crate::{Error, Result};
+
+pub use relay::Relay;
 
 const AGENT: &str = concat!("agent=firetrident/", env!("CARGO_PKG_VERSION"));
 

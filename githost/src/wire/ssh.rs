@@ -66,7 +66,9 @@ struct Connection<H, C> {
 }
 
 impl<H: Hooks, C: Commands> Connection<H, C> {
-    fn judge(&self, key: &PublicKey) -> Auth {
+    /// Keys as last known will do if there is no news, since each command asks again and can say what is wrong.
+    async fn judge(&self, key: &PublicKey) -> Auth {
+        let _ = self.hooks.refresh().await;
         if self.hooks.knows_key(key) { Auth::Accept } else { Auth::reject() }
     }
 
@@ -83,7 +85,9 @@ impl<H: Hooks, C: Commands> Connection<H, C> {
         tokio::spawn(async move {
             let (reader, writer) = channel.split();
             let (service, path) = command.split_once(' ').unwrap_or_default();
+            let refreshed = hooks.refresh().await;
             let outcome = match Direction::from_service(service) {
+                _ if let Err(denied) = refreshed => Err(denied.message().to_owned()),
                 Some(direction) => {
                     converse(&hooks, credential, (direction, path), &protocol, read(reader), &writer).await
                 }
@@ -117,12 +121,12 @@ impl<H: Hooks, C: Commands> server::Handler for Connection<H, C> {
         _: &str,
         offer: PublicKeyOffer<'_>,
     ) -> Result<Auth, Self::Error> {
-        Ok(self.judge(offer.public_key))
+        Ok(self.judge(offer.public_key).await)
     }
 
     async fn auth_publickey(&mut self, _: &str, key: VerifiedPublicKey<'_>) -> Result<Auth, Self::Error> {
         self.credential = Credential::Key(Box::new(key.public_key.clone()));
-        Ok(self.judge(key.public_key))
+        Ok(self.judge(key.public_key).await)
     }
 
     async fn channel_open_session(
@@ -197,23 +201,28 @@ async fn converse(
     writer: &ChannelWriteHalf<Msg>,
 ) -> Result<bool, String> {
     let name = super::repository_name(path);
-    let session =
-        hooks.open(name, credential, direction).await.map_err(|denied| denied.message().to_owned())?;
-
-    let version = Version::choose(direction, protocol);
-    let mut advertisement = Packets::default();
-    advertise(&session, direction, version, &mut advertisement).map_err(|error| error.report())?;
     let (output, mut chunks) = Output::channel();
-    let conversation = Conversation { session: Arc::new(session), input, output, is_stateless: false };
+    let talk = async move {
+        if let Some(relay) = hooks.relay(name, &credential).filter(|_| direction == Direction::Push) {
+            return relay.pass_on(input, output).await.map(|()| true);
+        }
+        let session =
+            hooks.open(name, credential, direction).await.map_err(|denied| denied.message().to_owned())?;
+        let version = Version::choose(direction, protocol);
+        let mut advertisement = Packets::default();
+        advertise(&session, direction, version, &mut advertisement).map_err(|error| error.report())?;
+        output.send(advertisement.0).await.map_err(|error| error.report())?;
+        let conversation = Conversation { session: Arc::new(session), input, output, is_stateless: false };
+        Ok(conversation.run(direction, version).await)
+    };
     let write = async move {
-        writer.data_bytes(advertisement.0).await?;
         while let Some(chunk) = chunks.recv().await {
             writer.data_bytes(chunk).await?;
         }
         Ok::<_, russh::Error>(())
     };
-    let (succeeded, written) = tokio::join!(conversation.run(direction, version), write);
-    Ok(succeeded && written.is_ok())
+    let (succeeded, written) = tokio::join!(talk, write);
+    Ok(succeeded? && written.is_ok())
 }
 
 /// A channel must be drained even while nobody wants its data, or the whole connection stalls.

@@ -25,6 +25,11 @@ impl Input {
         Self { source: source.fuse().boxed(), buffer: BytesMut::new(), request_len: 0 }
     }
 
+    /// All of it, as it comes. None may have been read.
+    pub fn into_stream(self) -> BoxStream<'static, Result<Bytes>> {
+        self.source
+    }
+
     /// The next packet, as text without its line ending, or `None` at the end of the input.
     pub async fn packet(&mut self) -> Result<Option<Packet<String>>> {
         loop {

@@ -84,7 +84,7 @@ pub trait Tester: Sync {
 }
 
 /// Why the command was not run.
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Obstacle {
     pub cause: String,
     pub log: Vec<u8>,

@@ -79,7 +79,7 @@ impl Workshop {
                 let Some(pointer) = pointer.filter(|it| self.large_files.has(*it).unwrap_or(false)) else {
                     return Ok(None);
                 };
-                let mut pieces = self.large_files.read(pointer)?;
+                let mut pieces = self.large_files.read(pointer, 0)?;
                 pieces.try_for_each(|piece| {
                     file.write_all(&piece?).map_err(|cause| githost::Error::Invalid(cause.to_string()))
                 })?;

@@ -28,7 +28,8 @@ impl Source {
 
     pub async fn seed(self, access: &Access) -> Result<(), Problem> {
         let (runner, caller) = (access.running().await?, access.caller.clone());
-        let (repository, limits) = (runner.repository.clone(), runner.limits());
+        let (repository, limits, _transfer) =
+            (runner.repository.clone(), runner.limits(), runner.start_transfer());
         let push = offload(move || {
             let visit = self.remote.visit_to_fetch(&[]).map_err(cannot_import)?;
             let tip = *visit.refs.get(&self.trunk).ok_or_else(empty)?;

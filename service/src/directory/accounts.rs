@@ -175,6 +175,18 @@ impl Directory {
         })
     }
 
+    /// For a colony that has been deleted. If its name `is_taken` again, its owner is for whoever took it to set.
+    pub fn disown(
+        &self,
+        colony: &ColonyName,
+        is_taken: impl FnOnce() -> Result<bool, Problem>,
+    ) -> Result<(), Problem> {
+        self.append(|state| {
+            let is_stale = state.accounts.owners.contains_key(colony) && !is_taken()?;
+            Ok(is_stale.then(|| Entry::Accounts(Change::Owned(colony.clone(), None))))
+        })
+    }
+
     fn change(&self, decide: impl FnOnce(&Accounts) -> Result<Change, Problem>) -> Result<(), Problem> {
         self.append(|state| decide(&state.accounts).map(|change| Some(Entry::Accounts(change))))
     }

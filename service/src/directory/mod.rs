@@ -1,23 +1,22 @@
 //! Who may enter which colony, and which keys have signed landings. Kept in a journal of its own.
 
 mod accounts;
+mod log;
 
 use std::collections::{BTreeMap, HashMap};
 
 pub use accounts::{Account, Admission, Person};
 
 use colony::{AgentName, Caller, ColonyName, Problem};
-use githost::store::{FileJournal, Folder, Journal};
-use githost::{Error, Result};
+use githost::Result;
 use jiff::Timestamp;
+pub use log::Log;
 use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 use ssh_key::{HashAlg, PublicKey};
 
 pub struct Directory {
-    folder: Folder,
-    /// The journal and its next sequence number; `None` after a failed write.
-    journal: Mutex<Option<(FileJournal, u64)>>,
+    log: Mutex<Log>,
     state: RwLock<State>,
 }
 
@@ -42,6 +41,10 @@ pub struct Grant {
 }
 
 impl Grant {
+    fn is_runners(&self) -> bool {
+        self.caller.role == colony::Role::Runner
+    }
+
     fn is_live(&self) -> bool {
         self.expires.is_none_or(|expires| expires > Timestamp::now())
     }
@@ -64,16 +67,32 @@ struct State {
     /// Oldest first.
     signers: Vec<(PublicKey, Timestamp)>,
     accounts: accounts::Accounts,
+    /// How many entries it has taken in.
+    entries: u64,
+    /// The accounts that other nodes have changed, until they are asked for.
+    edited: Vec<AgentName>,
 }
 
 impl Directory {
-    pub fn open(folder: Folder) -> Result<Self> {
-        let (journal, state) = load(&folder)?;
-        Ok(Self { folder, journal: Mutex::new(Some(journal)), state: RwLock::new(state) })
+    /// The grant behind a test runner's token, which [`Self::grants_of`] leaves out.
+    pub fn runner_grant(&self, id: &str) -> Option<Grant> {
+        self.all_grants_of(id).into_iter().find(Grant::is_runners)
+    }
+
+    pub fn has_runners(&self, colony: &ColonyName) -> bool {
+        let state = self.state.read();
+        let mut grants = state.by_holder.get(colony).into_iter().flat_map(BTreeMap::values).flatten();
+        grants.any(|grant| grant.is_runners() && grant.is_live())
     }
 
     /// What the credential with this digest or fingerprint opens.
     pub fn grants_of(&self, id: &str) -> Vec<Grant> {
+        let mut grants = self.all_grants_of(id);
+        grants.retain(|grant| !grant.is_runners());
+        grants
+    }
+
+    fn all_grants_of(&self, id: &str) -> Vec<Grant> {
         let state = self.state.read();
         let Some(grants) = state.by_id.get(id) else { return state.accounts.grants_of(id) };
         grants
@@ -103,6 +122,10 @@ impl Directory {
         self.state.read().signers.clone()
     }
 
+    pub fn allowed_signers(&self, committer: &config::Committer) -> notes::Signers {
+        notes::Signers(self.signers().into_iter().map(|(key, _)| (committer.email.clone(), key)).collect())
+    }
+
     /// `most` is how many tokens and keys its colony may have.
     pub fn grant(&self, grant: Grant, most: Option<usize>) -> Result<(), Problem> {
         self.append(|state| {
@@ -125,6 +148,10 @@ impl Directory {
                     "an account's colony has at most {most} tokens and keys"
                 ))
                 .then("revoke one first"));
+            }
+            if grant.is_runners() && *kind == CredentialKind::Key {
+                return Err(Problem::validation("a runner comes over HTTP, and takes no SSH key")
+                    .then("use `ft token create`"));
             }
             if caller.name.verifier().is_some() {
                 return Err(
@@ -178,7 +205,7 @@ impl Directory {
 
     /// Runs `read` while the journal's files stand still.
     pub fn while_still<T>(&self, read: impl FnOnce() -> T) -> T {
-        let _journal = self.journal.lock();
+        let _log = self.log.lock();
         read()
     }
 
@@ -189,41 +216,10 @@ impl Directory {
             Ok((!is_known).then(|| Entry::Signer { key: key.to_string(), at: Timestamp::now() }))
         })
     }
-
-    /// Makes the entry that `decide` returns durable, and only then takes it in.
-    fn append<E: From<Error>>(
-        &self,
-        decide: impl FnOnce(&State) -> Result<Option<Entry>, E>,
-    ) -> Result<(), E> {
-        let mut slot = self.journal.lock();
-        if slot.is_none() {
-            let (journal, state) = load(&self.folder)?;
-            (*slot, *self.state.write()) = (Some(journal), state);
-        }
-        let entry = decide(&self.state.read())?;
-        if let Some(entry) = entry
-            && let Some((mut journal, sequence)) = slot.take()
-        {
-            journal.append(sequence, &serde_json::to_vec(&entry).expect("an entry always encodes"))?;
-            *slot = Some((journal, sequence + 1));
-            self.state.write().apply(entry);
-        }
-        Ok(())
-    }
 }
 
 pub fn fingerprint(key: &PublicKey) -> String {
     key.fingerprint(HashAlg::Sha256).to_string()
-}
-
-fn load(folder: &Folder) -> Result<((FileJournal, u64), State)> {
-    let (journal, frames) = FileJournal::open(folder.clone(), 0)?;
-    let mut state = State::default();
-    for frame in &frames {
-        state
-            .apply(serde_json::from_slice(frame).map_err(|cause| Error::damaged(folder.path_of(""), cause))?);
-    }
-    Ok(((journal, frames.len() as u64), state))
 }
 
 impl State {
@@ -237,6 +233,7 @@ impl State {
     }
 
     fn apply(&mut self, entry: Entry) {
+        self.entries += 1;
         match entry {
             Entry::Granted(grant) => {
                 self.by_id.entry(grant.id.clone()).or_default().push(grant.clone());

@@ -9,6 +9,7 @@ mod push;
 mod revert;
 mod review;
 mod rules;
+mod stored;
 mod testing;
 mod upkeep;
 mod upstream;
@@ -16,19 +17,19 @@ mod upstream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use bytes::Bytes;
 use codemap::CodeMap;
 use colony::{Colony, Record};
 use config::Committer;
 pub use cycle::Cycle;
+use githost::Result;
 use githost::store::{Folder, ObjectCache, Repack, Repository, Stillness, Store, Transaction};
-use githost::{Error, ObjectId, Objects, Result};
 use hooks::certify::Job;
 use hooks::lanes::Lanes;
 use jiff::Timestamp;
 use notes::Signer;
 pub use push::{Action, Applied, Prepared};
 pub use review::{Asked, Subject};
+pub use stored::Stored;
 pub use upkeep::{Listener, Upkeep};
 
 use crate::Index;
@@ -56,41 +57,16 @@ pub struct Stamp<'a> {
 
 impl Engine {
     /// Recovers the colony in `folder`, or starts an empty one there, and catches `index` up.
-    pub fn open(folder: Folder, cache: &ObjectCache, mut index: Index, now: Timestamp) -> Result<Self> {
-        let path = folder.path_of("");
-        let damaged = |cause| Error::damaged(&path, cause);
-        let (store, snapshot) = Store::open(folder, cache)?;
-        let state_bytes = Arc::new(AtomicU64::new(snapshot.as_ref().map_or(0, |state| state.len() as u64)));
-        let mut colony: Colony = snapshot
-            .map(|state| serde_json::from_slice(&state))
-            .transpose()
-            .map_err(damaged)?
-            .unwrap_or_default();
-        colony.restore(now);
-        for record in store.events_since_checkpoint().iter().flat_map(records) {
-            colony.apply(&record.map_err(damaged)?);
-        }
+    pub fn open(folder: Folder, cache: &ObjectCache, index: Index, now: Timestamp) -> Result<Self> {
+        Self::new(Stored::recover(Store::open(folder, cache)?, now)?, index, now)
+    }
+
+    pub fn new(stored: Stored, mut index: Index, now: Timestamp) -> Result<Self> {
+        let code = stored.moment().teach(&mut index)?;
+        let Stored { store, mut colony, state_bytes } = stored;
+        let state_bytes = Arc::new(state_bytes.into());
         colony.restart_lease_clocks(now);
         store.set_head(&colony.trunk_ref)?;
-
-        if index.covered()? > store.sequence() {
-            index.clear()?;
-        }
-        for events in store.events_from(index.covered()?)? {
-            for record in records(&events?) {
-                index.stage(store.repository(), &record.map_err(damaged)?.event)?;
-            }
-            index.store(None)?;
-        }
-        index.store(Some(store.sequence()))?;
-        let mut code = index.code_map()?;
-        let tip =
-            colony.trunk.as_ref().map(|trunk| store.repository().commit(trunk.tip.commit)).transpose()?;
-        let tree = tip.map_or(ObjectId::EMPTY_TREE, |tip| tip.tree);
-        if code.tree() != tree {
-            code.catch_up(store.repository(), tree)?;
-            code.store()?;
-        }
         Ok(Self {
             lanes: Lanes::of(&colony),
             tests: testing::Tests::of(&colony),
@@ -129,6 +105,10 @@ impl Engine {
             self.hearings.contests.next_deadline(&self.colony),
         ];
         deadlines.into_iter().flatten().min()
+    }
+
+    pub fn is_testing(&self) -> bool {
+        self.tests.is_busy()
     }
 
     pub fn set_models(&mut self, models: Arc<models::Models>) {
@@ -240,8 +220,4 @@ impl Engine {
             index.flush().map(|()| repack)
         })
     }
-}
-
-fn records(events: &Bytes) -> impl Iterator<Item = serde_json::Result<Record>> {
-    serde_json::Deserializer::from_slice(events).into_iter()
 }

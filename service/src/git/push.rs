@@ -21,7 +21,12 @@ pub struct Answers {
     pub remarks: Vec<String>,
 }
 
-pub async fn receive(Session { access, runner, intent }: &Session, push: Push) -> Result<Answers, Problem> {
+pub async fn receive(session: &Session, push: Push) -> Result<Answers, Problem> {
+    let (Session { access, intent, .. }, runner) = (session, session.writer());
+    if access.service.cluster_id().is_some() {
+        // Another node may have served a commit before this one has heard that it is durable, and has indexed it.
+        tokio::try_join!(access.service.refresh(), runner.submit(|_, _| Ok(())))?;
+    }
     access.confirm()?;
     let (access, preparer, intent, has_options) =
         (access.clone(), runner.clone(), *intent, !push.options.is_empty());

@@ -7,6 +7,7 @@ mod shelf;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use cluster::Epoch;
 use colony::{Bills, Charge, ReviewEvent};
 use colony::{
     Code, Dated, EditId, Event, Finished, IntentId, Outcome, ProposalId, Reason, TrunkPoint, Verdict,
@@ -31,6 +32,8 @@ pub struct Index {
 enum Key<'a> {
     /// To the number of journal frames that the index covers.
     Covered,
+    /// In a cluster, to the epoch in which it was last written.
+    Epoch,
     /// To a position on trunk.
     Trunk(Dated),
     /// To an [`Outcome`].
@@ -54,6 +57,7 @@ impl Key<'_> {
     fn bytes(&self) -> Vec<u8> {
         match self {
             Self::Covered => b"c".into(),
+            Self::Epoch => b"c-epoch".into(),
             Self::Trunk(Dated(time, id)) => [b"t", &time.to_be_bytes()[..], id.as_bytes()].concat(),
             Self::Proposal(id) => [b"o", &id.0.to_be_bytes()[..]].concat(),
             Self::Intent(IntentId::Declared(number)) => [b"i", &number.to_be_bytes()[..]].concat(),
@@ -85,6 +89,15 @@ impl Index {
     /// How many journal frames the index covers.
     pub(crate) fn covered(&self) -> Result<u64> {
         Ok(self.get(Key::Covered)?.unwrap_or(0))
+    }
+
+    pub(crate) fn epoch(&self) -> Result<Epoch> {
+        Ok(Epoch(self.get(Key::Epoch)?.unwrap_or(0)))
+    }
+
+    pub(crate) fn set_epoch(&mut self, epoch: Epoch) -> Result<()> {
+        self.put(Key::Epoch, &epoch.0);
+        self.store(None)
     }
 
     pub(crate) fn clear(&self) -> Result<()> {

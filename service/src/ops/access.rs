@@ -1,11 +1,12 @@
 //! Who a credential is, and its way into one colony.
 
 use crate::Service;
+use crate::colonies::Source;
 use crate::directory::{Grant, fingerprint};
 use crate::engine::Cycle;
 use crate::keys::digest;
 use crate::passes::Passes;
-use crate::runner::{Runner, Watchers};
+use crate::runner::{Front, Runner, Watchers};
 use colony::{AgentName, Caller, ColonyName, Problem, ProblemKind, Right, Role};
 use githost::wire::{Credential, offload};
 use std::sync::Arc;
@@ -37,13 +38,44 @@ impl Service {
 
     /// Lets anyone read a public colony. One that is private looks like one that does not exist.
     pub(crate) async fn enter_publicly(&self, colony: &str) -> Result<Access, Problem> {
-        let (colony, caller) = (colony.parse()?, Caller { name: AgentName::anonymous(), role: Role::Reader });
-        let access = self.access(colony, caller, String::new());
-        let is_public = access.readable().await.is_ok_and(|runner| runner.front().policy.access.public);
-        if is_public && !self.0.directory.is_closed(&access.colony) {
-            Ok(access)
+        let access = self.as_anyone(colony)?;
+        let front = access.readable().await.ok().map(|runner| runner.front());
+        access.require_public(front.as_deref()).map(|()| access)
+    }
+
+    /// Of no use before it has passed [`Access::require_public`].
+    pub(crate) fn as_anyone(&self, colony: &str) -> Result<Access, Problem> {
+        Ok(self.access(
+            colony.parse()?,
+            Caller { name: AgentName::anonymous(), role: Role::Reader },
+            String::new(),
+        ))
+    }
+
+    /// Lets in a test runner's token, which opens nothing else.
+    pub(crate) fn enter_as_runner(&self, colony: &str, credential: &Credential) -> Result<Access, Problem> {
+        let grant = if let Credential::Token(token) = credential {
+            self.0.directory.runner_grant(&digest(token))
         } else {
-            Err(unknown(&Credential::None))
+            None
+        };
+        let Some(grant) = grant.filter(|grant| grant.colony.as_str() == colony) else {
+            return Err(Problem::new(
+                ProblemKind::Auth,
+                "that is not the token of one of this colony's runners",
+            )
+            .then(
+                "ask its owner to run `ft token create <colony> --name NAME --role runner`, and set FT_TOKEN",
+            ));
+        };
+        Ok(self.access(grant.colony, grant.caller, grant.id))
+    }
+
+    /// Why the token or key whose digest or fingerprint is `issuer` opens nothing.
+    pub(super) fn refusal_of(&self, issuer: &str, credential: &Credential) -> Problem {
+        match self.0.directory.runner_grant(issuer) {
+            Some(_) => Problem::forbidden("a runner's token is good only for `ft runner`"),
+            None => unknown(credential),
         }
     }
 
@@ -60,7 +92,7 @@ impl Service {
         }
         let grants = self.0.directory.grants_of(&issuer);
         if grants.is_empty() {
-            return Err(unknown(credential));
+            return Err(self.refusal_of(&issuer, credential));
         }
         let grant = grants.into_iter().find(|grant| grant.colony.as_str() == colony).ok_or_else(|| {
             Problem::forbidden(format!(
@@ -160,6 +192,24 @@ impl Access {
             return Ok(());
         }
         Err(Problem::new(ProblemKind::Auth, "that token or key has been revoked"))
+    }
+
+    /// `front` is `None` if the colony could not be read.
+    pub(crate) fn require_public(&self, front: Option<&Front>) -> Result<(), Problem> {
+        let is_open = front.is_some_and(|front| front.policy.access.public)
+            && !self.service.0.directory.is_closed(&self.colony);
+        is_open.then_some(()).ok_or_else(|| unknown(&Credential::None))
+    }
+
+    /// Where a fetch is served from. In a cluster that is never another node.
+    pub(crate) async fn source(&self) -> Result<Source, Problem> {
+        match self.service.0.node.clone().filter(|_| self.service.0.colonies.loaded(&self.colony).is_none()) {
+            Some(node) => {
+                let Self { service, colony, caller, .. } = self.clone();
+                offload(move || service.0.colonies.follow(&node.cluster, &colony, &caller.name)).await
+            }
+            None => self.readable().await.map(Source::Writer),
+        }
     }
 
     /// For what an agent may do only if an owner has started it.

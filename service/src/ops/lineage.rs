@@ -41,8 +41,7 @@ impl Service {
     }
 
     pub fn signers(&self) -> Signers {
-        let principal = &self.0.settings.committer.email;
-        Signers(self.0.directory.signers().into_iter().map(|(key, _)| (principal.clone(), key)).collect())
+        self.0.directory.allowed_signers(&self.0.settings.committer)
     }
 
     pub async fn rotate_signing_key(&self, credential: &Credential) -> Result<PublishedKeys, Problem> {

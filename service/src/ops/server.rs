@@ -62,7 +62,12 @@ impl Service {
             return Ok(Identity { colony: None, caller: Caller::admin() });
         }
         let Credential::Token(token) = credential else { return Err(unknown(credential)) };
-        let grant = self.0.directory.grants_of(&digest(token)).pop().ok_or_else(|| unknown(credential))?;
+        let grant = self
+            .0
+            .directory
+            .grants_of(&digest(token))
+            .pop()
+            .ok_or_else(|| self.refusal_of(&digest(token), credential))?;
         Ok(Identity { colony: Some(grant.colony), caller: grant.caller })
     }
 
@@ -82,7 +87,8 @@ impl Service {
         check_trunk_name(&trunk)?;
         let name = owner.as_ref().map_or_else(AgentName::admin, |(name, _)| name.clone());
         let access = self.access(new.name.clone(), Caller { name, role: colony::Role::Owner }, issuer);
-        let is_new = self.0.colonies.reserve(&new.name);
+        let (service, colony) = (self.clone(), new.name.clone());
+        let is_new = offload(move || service.0.colonies.reserve(&colony)).await?;
         let is_free = is_new
             || (new.reuse_empty
                 && owner.is_none()

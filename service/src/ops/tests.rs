@@ -38,6 +38,9 @@ pub struct TestsView {
     pub health: Health,
     /// Why this server can run no test command, if it cannot.
     pub no_jail: Option<String>,
+    /// The runners that are connected, if the colony has any runner's token and so runs no test on the server.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runners: Option<Vec<colony::AgentName>>,
     /// The landing with which the tests first failed, once that is found, and those that may be it.
     pub first_bad: Option<Culprit>,
     pub culprits: Vec<Culprit>,
@@ -82,6 +85,17 @@ pub struct Revert {
     pub why: String,
 }
 
+impl TestsView {
+    pub fn describe_runners(&self) -> Option<String> {
+        let names = Vec::from_iter(self.runners.as_ref()?.iter().map(colony::AgentName::as_str));
+        Some(if names.is_empty() {
+            "none is connected, and no test is run until one is".into()
+        } else {
+            names.join(", ")
+        })
+    }
+}
+
 impl Health {
     pub(crate) fn of(colony: &Colony) -> Self {
         let (testing, policy) = (&colony.testing, &colony.policy.tests);
@@ -116,8 +130,11 @@ fn may_see(caller: &Caller, run: &Run) -> bool {
 
 impl Access {
     pub async fn tests(&self) -> Result<TestsView, Problem> {
-        let no_jail =
-            self.service.0.colonies.commons.sandbox.jail.as_ref().as_ref().err().map(ToString::to_string);
+        self.caller.require(Right::Read)?;
+        let testers = self.running().await?.testers.clone();
+        let runners = testers.uses_runners().then(|| testers.dispatch.connected());
+        let jail = self.service.0.colonies.commons.sandbox.jail.as_ref();
+        let no_jail = jail.as_ref().err().filter(|_| runners.is_none()).map(ToString::to_string);
         self.in_cycle(Right::Read, |cycle, caller| {
             let testing = &cycle.colony().testing;
             let outside = testing.checked.values().rev().flat_map(|checked| {
@@ -126,6 +143,7 @@ impl Access {
             Ok(TestsView {
                 health: Health::of(cycle.colony()),
                 no_jail,
+                runners,
                 first_bad: testing.red.as_ref().and_then(|red| red.first_bad.clone()),
                 culprits: testing.red.iter().flat_map(|red| red.diagnosis.culprits.clone()).collect(),
                 flaky: testing.flaky.clone(),
@@ -155,7 +173,7 @@ impl Access {
 
     pub async fn rerun(&self, Rerun { accept }: Rerun) -> Result<TestsView, Problem> {
         self.caller.require(Right::Decide)?;
-        self.running().await?.testers.workshop.forgive_failed_setup();
+        self.running().await?.testers.forgive_failed_setup();
         self.in_cycle(Right::Decide, move |cycle, caller| {
             require_tests(cycle)?;
             Ok(cycle.record(TestEvent::Reset { accepts: accept, by: caller.name.clone() }.into())?)

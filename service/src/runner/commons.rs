@@ -1,5 +1,5 @@
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use colony::ColonyName;
@@ -7,6 +7,7 @@ use config::Settings;
 use models::Models;
 use tokio::sync::watch;
 
+use crate::directory::Directory;
 use crate::keys::Keys;
 
 use super::{Sandbox, Webhooks};
@@ -16,6 +17,7 @@ use super::{Sandbox, Webhooks};
 pub struct Commons {
     pub settings: Settings,
     pub keys: Arc<Keys>,
+    pub directory: Arc<Directory>,
     pub sandbox: Arc<Sandbox>,
     pub models: Arc<Models>,
     pub webhooks: Webhooks,
@@ -27,8 +29,12 @@ pub struct Commons {
 }
 
 impl Commons {
-    /// A folder that is there if the colony has work of its own, such as tests, and so is loaded when the server starts.
     pub fn start_mark(&self, colony: &ColonyName) -> PathBuf {
-        self.sandbox.folder_of(colony).join("load-at-start")
+        start_mark(&self.sandbox.data, colony)
     }
+}
+
+/// A folder that is there if the colony has work of its own, such as tests, and so is loaded when the server starts.
+pub fn start_mark(data: &Path, colony: &ColonyName) -> PathBuf {
+    super::testers::folder_of(data, colony).join("load-at-start")
 }

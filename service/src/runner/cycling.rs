@@ -113,8 +113,12 @@ impl Loop {
         let replies = replies?;
         self.start_outside_work();
         self.shared.journalled_bytes.store(self.engine.journalled_bytes(), Ordering::Relaxed);
+        let mut quiet_since = self.shared.quiet_since.lock();
+        let since = quiet_since.filter(|_| records.is_empty()).unwrap_or_else(std::time::Instant::now);
+        *quiet_since = (!self.engine.is_testing() && self.calls.is_empty()).then_some(since);
+        drop(quiet_since);
         if !records.is_empty() {
-            *self.shared.front.write() = Front::of(&self.engine);
+            *self.shared.front.write() = Front::of(self.engine.colony());
             self.changed.send_replace(());
         }
         self.commons.webhooks.tell(&self.name, self.engine.colony(), &records);

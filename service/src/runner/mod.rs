@@ -13,8 +13,9 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use budget::Budgets;
-use colony::{AgentName, ColonyName, Problem, ProblemKind};
-pub use commons::Commons;
+use cluster::Epoch;
+use colony::{AgentName, Colony, ColonyName, Problem, ProblemKind};
+pub use commons::{Commons, start_mark};
 use config::{Policy, limits};
 use cycling::{Loop, now};
 use githost::store::{Archive, Repository, Stillness};
@@ -62,6 +63,10 @@ enum Chore {
 
 /// A loaded colony. Its repository can still be read after its loop has ended.
 pub struct Runner {
+    /// In a cluster, that of its lease.
+    pub epoch: Epoch,
+    /// Each clone is a transfer that a move to another node would cut short.
+    transfers: Arc<()>,
     pub repository: Repository,
     pub index: Index,
     pub models: Arc<Models>,
@@ -87,6 +92,8 @@ struct Shared {
     journalled_bytes: AtomicU64,
     /// Its last cycle, unless it has work of its own or a lease that will end.
     idle_since: Mutex<Option<Instant>>,
+    /// Its last change, unless it waits for a test run or a model.
+    quiet_since: Mutex<Option<Instant>>,
     /// What people wait for. It is done ahead of all that agents have queued, in a cycle of its own.
     urgent: Mutex<Vec<Job>>,
     archivists: Mutex<Vec<oneshot::Sender<Archive>>>,
@@ -104,7 +111,12 @@ pub struct Front {
 }
 
 impl Runner {
-    pub fn start(mut engine: Engine, name: ColonyName, commons: Commons) -> std::io::Result<Self> {
+    pub fn start(
+        mut engine: Engine,
+        epoch: Epoch,
+        name: ColonyName,
+        commons: Commons,
+    ) -> std::io::Result<Self> {
         engine.set_models(commons.models.clone());
         let (requests, inbox) = mpsc::channel(limits::QUEUED_REQUESTS);
         let feed = broadcast::Sender::new(limits::WATCH_BACKLOG_CYCLES);
@@ -113,21 +125,16 @@ impl Runner {
         let shared = Arc::new(Shared {
             changes,
             idle_since: Mutex::default(),
+            quiet_since: Mutex::default(),
             journalled_bytes: engine.journalled_bytes().into(),
             urgent: Mutex::default(),
             archivists: Mutex::default(),
-            front: RwLock::new(Front::of(&engine)),
+            front: RwLock::new(Front::of(engine.colony())),
             feed: feed.downgrade(),
             failure: OnceLock::new(),
         });
         let (repository, index) = (engine.repository().clone(), engine.index().clone());
-        let workers = Testers::new(
-            commons.sandbox.clone(),
-            commons.sandbox.folder_of(&name),
-            repository.clone(),
-            index.clone(),
-            quotas.as_ref().is_none_or(|quotas| quotas.setup_network),
-        );
+        let workers = Testers::new(&commons, name.clone(), repository.clone(), index.clone());
         let (testers, models) = (workers.shared(), commons.models.clone());
         let mut state = Loop {
             testers: workers,
@@ -154,6 +161,8 @@ impl Runner {
             }
         })?;
         Ok(Self {
+            epoch,
+            transfers: Arc::default(),
             repository,
             index,
             models,
@@ -245,7 +254,7 @@ impl Runner {
     }
 
     pub async fn repack(&self) -> Result<(), Problem> {
-        let (sender, receiver) = oneshot::channel();
+        let ((sender, receiver), _transfer) = (oneshot::channel(), self.start_transfer());
         let listener = Box::new(|outcome| drop(sender.send(outcome)));
         Ok(self.ask(Request::Chore(Chore::Repack(listener)), receiver).await??)
     }
@@ -297,6 +306,16 @@ impl Runner {
         *self.shared.idle_since.lock()
     }
 
+    /// Since when it could have been stopped with nothing cut short.
+    pub fn quiet_since(&self) -> Option<Instant> {
+        self.shared.quiet_since.lock().filter(|_| Arc::strong_count(&self.transfers) == 1)
+    }
+
+    /// The colony is not quiet while this is held.
+    pub fn start_transfer(&self) -> Arc<()> {
+        self.transfers.clone()
+    }
+
     pub fn queued(&self) -> usize {
         self.requests.max_capacity() - self.requests.capacity()
     }
@@ -331,8 +350,7 @@ pub fn stopped() -> Problem {
 }
 
 impl Front {
-    fn of(engine: &Engine) -> Arc<Self> {
-        let colony = engine.colony();
+    pub fn of(colony: &Colony) -> Arc<Self> {
         let milestones = colony.trunk.iter().flat_map(|trunk| trunk.milestones()).collect();
         Arc::new(Self {
             policy: colony.policy.clone(),

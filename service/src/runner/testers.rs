@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use colony::{RunId, RunKind};
+use colony::{ColonyName, RunId, RunKind};
 use config::{Settings, limits};
 use githost::store::Repository;
 use hooks::certify::{Job, Obstacle, Request, Sources, Tester, Tried, Workshop};
@@ -15,12 +15,17 @@ use parking_lot::{Condvar, Mutex};
 use sandbox::Finished;
 use sandbox::jail::Jail;
 
+use super::Commons;
 use crate::Index;
+use crate::directory::Directory;
+use crate::dispatch::Dispatch;
+
+const FOLDER: &str = "sandbox";
 
 /// What the colonies of a server share.
 pub struct Sandbox {
     pub jail: Arc<Result<Jail, sandbox::Error>>,
-    folder: PathBuf,
+    pub(super) data: PathBuf,
     free_places: Mutex<usize>,
     freed: Condvar,
 }
@@ -34,6 +39,9 @@ pub struct Testers {
 pub struct Shared {
     sandbox: Arc<Sandbox>,
     pub workshop: Workshop,
+    pub dispatch: Dispatch,
+    colony: ColonyName,
+    directory: Arc<Directory>,
     logs: PathBuf,
     repository: Repository,
     index: Index,
@@ -47,38 +55,37 @@ struct Queued<'a> {
 
 impl Sandbox {
     pub fn open(data: &Path, settings: &Settings) -> Self {
-        let folder = data.join("sandbox");
-        let jail = Jail::probe(&folder, data, settings.sandbox.user_id.get());
+        let jail = Jail::probe(&data.join(FOLDER), data, settings.sandbox.user_id.get());
         if let Err(cause) = &jail {
             tracing::warn!("no test command will be run: {cause}");
         }
         Self {
             jail: Arc::new(jail),
-            folder,
+            data: data.into(),
             free_places: Mutex::new(settings.sandbox.runs.get()),
             freed: Condvar::new(),
         }
     }
 
-    pub fn folder_of(&self, colony: &colony::ColonyName) -> PathBuf {
-        self.folder.join("colonies").join(colony.as_str())
+    pub fn folder_of(&self, colony: &ColonyName) -> PathBuf {
+        folder_of(&self.data, colony)
     }
 }
 
+pub(super) fn folder_of(data: &Path, colony: &ColonyName) -> PathBuf {
+    data.join(FOLDER).join("colonies").join(colony.as_str())
+}
+
 impl Testers {
-    pub fn new(
-        sandbox: Arc<Sandbox>,
-        folder: PathBuf,
-        repository: Repository,
-        index: Index,
-        has_network: bool,
-    ) -> Self {
-        let (logs, mut workshop) = (
-            folder.join("logs"),
-            Workshop::new(sandbox.jail.clone(), folder, repository.large_files().clone()),
-        );
+    pub fn new(commons: &Commons, colony: ColonyName, repository: Repository, index: Index) -> Self {
+        let Commons { sandbox, directory, quotas, .. } = commons.clone();
+        let (folder, large_files) = (sandbox.folder_of(&colony), repository.large_files());
+        let (logs, has_network) = (folder.join("logs"), quotas.is_none_or(|quotas| quotas.setup_network));
+        let dispatch = Dispatch::new(large_files.clone(), has_network);
+        let mut workshop = Workshop::new(sandbox.jail.clone(), folder, large_files.clone());
         workshop.has_network = has_network;
-        Self { shared: Arc::new(Shared { sandbox, workshop, logs, repository, index }), threads: Vec::new() }
+        let shared = Shared { sandbox, workshop, dispatch, colony, directory, logs, repository, index };
+        Self { shared: Arc::new(shared), threads: Vec::new() }
     }
 
     pub fn shared(&self) -> Arc<Shared> {
@@ -109,6 +116,17 @@ impl Drop for Testers {
 }
 
 impl Shared {
+    /// Whether its tests are run by `ft runner` alone, and never here.
+    pub fn uses_runners(&self) -> bool {
+        self.directory.has_runners(&self.colony)
+    }
+
+    /// Has the next run try the setup again, wherever that is.
+    pub fn forgive_failed_setup(&self) {
+        self.workshop.forgive_failed_setup();
+        self.dispatch.forgive_failed_setup();
+    }
+
     pub fn log(&self, id: RunId) -> Option<Vec<u8>> {
         fs::read(self.logs.join(id.to_string())).ok()
     }
@@ -147,7 +165,10 @@ impl Tester for Queued<'_> {
     fn test(&self, request: Request<'_>) -> Result<Finished, Obstacle> {
         /// How often one that waits looks whether its colony has stopped.
         const HEED: Duration = Duration::from_millis(200);
-        let Shared { sandbox, workshop, .. } = self.shared;
+        let Shared { sandbox, workshop, dispatch, .. } = self.shared;
+        if self.shared.uses_runners() {
+            return dispatch.test(&request, self.waits, &workshop.is_cancelled);
+        }
         let mut free = sandbox.free_places.lock();
         while *free == 0 {
             if !self.waits || workshop.is_cancelled.load(Ordering::Relaxed) {

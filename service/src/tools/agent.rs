@@ -21,39 +21,39 @@ pub struct Agent {
 }
 
 impl Agent {
+    /// The colony that a call is for, if its door's address names none.
+    pub fn colony_of(
+        service: &Service,
+        credential: &Credential,
+        arguments: &Arguments,
+        is_join: bool,
+    ) -> Result<String, Problem> {
+        if let Some(joined) = arguments.get("colony").and_then(Value::as_str).filter(|_| is_join) {
+            return Ok(joined.into());
+        } else if let Some(key) = resume_key(arguments) {
+            return Ok(service.0.keys.passes.resumed(key).ok_or_else(wrong_key)?.0.to_string());
+        }
+        service.identify(credential)?.colony.map(|colony| colony.to_string()).ok_or_else(|| {
+            Problem::validation("the admin token belongs to no one colony")
+                .then("call join with colony, and pass its resumeKey from then on")
+        })
+    }
+
     /// Takes out of `arguments` those that say who is calling, and charges the call to that agent.
     pub async fn identify(
         service: &Service,
         credential: &Credential,
-        named_colony: Option<&str>,
+        colony: &str,
         arguments: &mut Arguments,
         is_join: bool,
     ) -> Result<Self, Problem> {
-        let wrong_key = || {
-            Problem::new(ProblemKind::Auth, "that resumeKey is not one of this token's agents")
-                .then("call join without it to become a new agent")
-        };
-        let resume_key = arguments
-            .shift_remove(RESUME_KEY)
-            .map(|key| key.as_str().unwrap_or_default().trim().to_owned())
-            .filter(|key| !key.is_empty());
+        let resume_key = resume_key(arguments).map(String::from);
+        arguments.shift_remove(RESUME_KEY);
         let resumed = resume_key
             .as_ref()
             .map(|key| service.0.keys.passes.resumed(key).ok_or_else(wrong_key))
             .transpose()?;
-
-        let joined_colony = arguments.get("colony").and_then(Value::as_str).filter(|_| is_join);
-        let colony =
-            match named_colony.or(joined_colony).or(resumed.as_ref().map(|(colony, _)| colony.as_str())) {
-                Some(colony) => colony.to_owned(),
-                None => service.identify(credential)?.colony.map(|colony| colony.to_string()).ok_or_else(
-                    || {
-                        Problem::validation("the admin token belongs to no one colony")
-                            .then("call join with colony, and pass its resumeKey from then on")
-                    },
-                )?,
-            };
-        let mut access = service.enter(&colony, credential)?;
+        let mut access = service.enter(colony, credential)?;
         if let Some((colony, name)) = resumed {
             if colony != access.colony || name.root() != access.caller.name {
                 return Err(wrong_key());
@@ -80,4 +80,13 @@ impl Agent {
         self.heads_up = heads_up;
         Ok(result)
     }
+}
+
+fn resume_key(arguments: &Arguments) -> Option<&str> {
+    arguments.get(RESUME_KEY)?.as_str().map(str::trim).filter(|key| !key.is_empty())
+}
+
+fn wrong_key() -> Problem {
+    Problem::new(ProblemKind::Auth, "that resumeKey is not one of this token's agents")
+        .then("call join without it to become a new agent")
 }

@@ -107,6 +107,15 @@ impl Tool {
         })
     }
 
+    /// Among those of launchers too.
+    pub(crate) fn any_named(name: &str) -> Result<&'static Self, Problem> {
+        LAUNCHER_TOOLS.iter().find(|tool| tool.name == name).map_or_else(|| Self::named(name), Ok)
+    }
+
+    fn is_join(&self) -> bool {
+        self.name == <join::Join as Operation>::NAME
+    }
+
     fn of<T: Operation>() -> Self {
         let (description, input_schema) = arguments::schema::<T>();
         Self {
@@ -138,14 +147,25 @@ impl Service {
         mut arguments: Arguments,
     ) -> Result<Value, Problem> {
         arguments::coerce(&mut arguments, &tool.input_schema);
-        let agent = Agent::identify(
-            self,
-            credential,
-            colony,
-            &mut arguments,
-            tool.name == <join::Join as Operation>::NAME,
-        )
-        .await?;
+        let of_call = || Agent::colony_of(self, credential, &arguments, tool.is_join());
+        let colony = colony.map_or_else(of_call, |named| Ok(named.into()))?;
+        match self.peer_for(&colony) {
+            // Boxed, since thousands of calls wait at once, and each would be as large as this.
+            Some(peer) if !matches!(credential, Credential::None) => {
+                Box::pin(peer.call_tool(credential, colony, tool, arguments)).await
+            }
+            _ => self.call_tool_here(credential, &colony, tool, arguments).await,
+        }
+    }
+
+    pub(crate) async fn call_tool_here(
+        &self,
+        credential: &Credential,
+        colony: &str,
+        tool: &Tool,
+        mut arguments: Arguments,
+    ) -> Result<Value, Problem> {
+        let agent = Agent::identify(self, credential, colony, &mut arguments, tool.is_join()).await?;
         (tool.call)(agent, arguments).await
     }
 }

@@ -34,8 +34,21 @@ impl Service {
         let Some(Value::String(colony)) = arguments.shift_remove("colony") else {
             return Err(Problem::validation("colony is needed").then("give the name of a public colony"));
         };
+        match self.peer_for(&colony) {
+            Some(peer) => peer.call_tool(&githost::wire::Credential::None, colony, tool, arguments).await,
+            None => self.call_public_tool_here(&colony, tool, arguments).await,
+        }
+    }
+
+    /// `tool` is a public one.
+    pub(crate) async fn call_public_tool_here(
+        &self,
+        colony: &str,
+        tool: &Tool,
+        mut arguments: Arguments,
+    ) -> Result<Value, Problem> {
         let unknown = |_| Problem::not_found("there is no public colony of that name").then("check the name");
-        let access = self.enter_publicly(&colony).await.map_err(unknown)?;
+        let access = self.enter_publicly(colony).await.map_err(unknown)?;
         let runner = access.running().await?;
         runner.charge(&access.caller.name, false)?;
         arguments::coerce(&mut arguments, &tool.input_schema);

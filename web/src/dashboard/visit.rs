@@ -115,7 +115,8 @@ impl Visit {
     /// Browsers share cookies among a host's ports, and let no other host set one that starts with `__Host-`.
     fn cookie_name(&self, purpose: &str) -> String {
         let port = self.service.url().parse::<Uri>().ok().and_then(|url| url.port_u16()).unwrap_or(0);
-        format!("{}ft-{port}-{purpose}", if self.is_secure() { "__Host-" } else { "" })
+        let server = self.service.cluster_id().map_or(port.to_string(), |id| format!("{id:.8}"));
+        format!("{}ft-{server}-{purpose}", if self.is_secure() { "__Host-" } else { "" })
     }
 
     fn is_secure(&self) -> bool {

@@ -30,6 +30,10 @@ pub(super) struct Tests {
 }
 
 impl Tests {
+    pub fn is_busy(&self) -> bool {
+        !self.running.is_empty()
+    }
+
     pub fn of(colony: &Colony) -> Self {
         let untested = colony
             .undecided()

@@ -33,7 +33,7 @@ pub async fn show(desk: Arc<Desk>, _: Blank) -> Reply {
     )?;
     let form = |more: Markup, button: &str| {
         desk.form(&desk.at("/access"), html! {
-        div.pair { (field("Name, as lineage records it", "name", "", "")) (choice("Role", "role", &["reader", "agent", "reviewer", "owner"], "agent")) } (more) button.primary { (button) }
+        div.pair { (field("Name, as lineage records it", "name", "", "")) (choice("Role", "role", &["reader", "agent", "reviewer", "owner", "runner"], "agent")) } (more) button.primary { (button) }
     })
     };
     Ok(Answer::page(

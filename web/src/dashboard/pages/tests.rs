@@ -27,6 +27,7 @@ pub async fn list(desk: Arc<Desk>, _: Blank) -> Reply {
             @if !is_on {
                 (empty("This colony runs no tests.", "Set `tests.command` in its policy. Trunk is then tested after landings, and `certified` follows what passes."))
             } @else if let Some(cause) = &view.no_jail { p.problem { "This server can run no test command: " (cause) } }
+            @if let Some(runners) = view.describe_runners() { p.quiet { "Runners: " (runners) } }
             @if rows.iter().any(|(_, value)| value.is_some()) { section.panel { (facts(rows)) } }
             ul.rows.boxed {
                 @for (id, kind) in view.running.iter().rev() { li { span.grow { (id) " · " (word(kind)) } (badge("running")) } }

@@ -1,0 +1,112 @@
+//! What several servers share: journals and leases in PostgreSQL, and files in an object store.
+//!
+//! The database decides everything. An object is never changed, and counts only while a row names it.
+//! Every write to a colony states the epoch of a [`Lease`], so one from a writer that has been replaced fails.
+//!
+//! Calls block, and may be made from any thread.
+
+mod bucket;
+mod database;
+mod error;
+mod garbage;
+mod journal;
+mod lease;
+mod membership;
+mod mirror;
+mod roster;
+mod schema;
+mod shared;
+
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
+
+use bucket::Bucket;
+use database::Database;
+pub use error::{Error, Result};
+pub use journal::{Progress, Tail};
+pub use lease::{Epoch, Lease};
+pub use mirror::Mirror;
+use parking_lot::{Mutex, RwLock};
+pub use roster::{Node, NodeId, Place, Roster, Versions};
+use tokio::runtime::Runtime;
+use tokio::sync::watch;
+
+/// One process's connection to a cluster. It is a node of it only once it has joined.
+#[derive(Clone)]
+pub struct Cluster(Arc<Inner>);
+
+struct Inner {
+    id: String,
+    me: NodeId,
+    database: Database,
+    /// For heartbeats and looks, which must not queue behind frames.
+    lookout: Database,
+    bucket: Bucket,
+    garbage_delay: Duration,
+    roster: RwLock<Roster>,
+    /// Held for a look, so that an older one never overwrites a newer.
+    looking: Mutex<()>,
+    live: watch::Sender<Vec<Node>>,
+    disk_failed_at: Mutex<Option<Instant>>,
+}
+
+impl Cluster {
+    /// Creates or upgrades the schema, and checks that the two stores belong together.
+    pub fn connect(database: &str, objects: &str, garbage_delay: Duration) -> Result<Self> {
+        /// How many colonies can commit at once.
+        const CONNECTIONS: usize = 16;
+        let (lookout, bucket) = (Database::new(database, 2)?, Bucket::new(objects)?);
+        let database = Database::new(database, CONNECTIONS)?;
+        schema::upgrade(&database)?;
+
+        let state = database.one("SELECT id, has_bucket FROM state", &[])?;
+        let id: String = state.get(0);
+        let mark = format!("cluster-{id}");
+        if !state.get::<_, bool>(1) {
+            bucket.put(&mark, bytes::Bytes::new())?;
+            database.execute("UPDATE state SET has_bucket = true", &[])?;
+        } else if !bucket.has(&mark)? {
+            return Err(Error::Setup(format!(
+                "{objects} is not the object store of this database, since it has no {mark}; give every node the same --objects"
+            )));
+        }
+        Ok(Self(Arc::new(Inner {
+            id,
+            me: NodeId::unused(),
+            database,
+            lookout,
+            bucket,
+            garbage_delay,
+            roster: RwLock::default(),
+            looking: Mutex::default(),
+            live: watch::Sender::default(),
+            disk_failed_at: Mutex::default(),
+        })))
+    }
+
+    /// The same on all its nodes, and on no other cluster's.
+    pub fn id(&self) -> &str {
+        &self.0.id
+    }
+
+    pub fn me(&self) -> NodeId {
+        self.0.me
+    }
+}
+
+/// Connections have threads of their own, so that a commit does not queue behind thousands of requests.
+fn block_on<T>(work: impl Future<Output = T>) -> T {
+    static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(2)
+            .thread_name("cluster")
+            .enable_all()
+            .build();
+        runtime.expect("two threads can be started")
+    });
+    tokio::task::block_in_place(|| RUNTIME.block_on(work))
+}
+
+fn random() -> u64 {
+    getrandom::u64().expect("the system gives random bytes")
+}
