@@ -7,10 +7,10 @@ use config::limits;
 use crate::{Cluster, Error, NodeId, Result};
 
 impl Cluster {
-    /// `earlier` is the last run on the same data folder, which is known to have ended.
+    /// `earlier` is the last run on the same data folder, which has ended. Should that folder be a copy, the other node is back with its next beat.
     pub fn join(&self, url: &str, earlier: Option<NodeId>) -> Result<()> {
         let database = &self.0.database;
-        database.execute("DELETE FROM nodes WHERE id = $1 AND url = $2", &[&earlier.map(|id| id.0), &url])?;
+        database.execute("DELETE FROM nodes WHERE id = $1", &[&earlier.map(|id| id.0)])?;
         let started = Instant::now();
         while !database.query("SELECT FROM live_nodes WHERE url = $1", &[&url])?.is_empty() {
             if started.elapsed() > limits::NODE_LEASE + limits::DATABASE_LOOK {

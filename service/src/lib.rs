@@ -91,6 +91,7 @@ impl Service {
             directory.publish_signer(keys.signer().public_key())?;
             let commons = Commons {
                 quotas: None,
+                revision: 0,
                 sandbox: Arc::new(Sandbox::open(&folder.path_of(""), &settings)),
                 settings: settings.clone(),
                 keys,

@@ -226,9 +226,10 @@ def test_a_node_whose_disk_fails_gives_its_colony_away(site):
         # Nothing can be made in a file, not even by root.
         packs.rename(packs.with_name("away"))
         packs.touch()
-        packs.with_name("blocked").touch()
+        
         eventually(lambda: not all(node["fit"] for node in site.others(writer)[0].json("cluster")["nodes"]))
-        crowd.see_landings(200)
+        eventually(lambda: site.in_role("writes") is not writer)
+        crowd.see_landings()
         writer.stop()
 
 

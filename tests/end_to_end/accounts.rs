@@ -187,14 +187,9 @@ fn an_accounts_colony_calls_only_its_own_models_and_webhook_and_none_once_accoun
     assert_says(&site.outside.requests("own")[0].head, &["Bearer dummy-own-key"]);
     agent.reset_to_trunk().propose(&[("b.txt", "b\n")], "").verdict("waiting");
     eventually(|| !site.outside.requests("own-hook").is_empty());
-    assert_says(
-        &crate::support::git::run(
-            site.server.command("grep").args(["-rc", "dummy-own-key", "data/directory"]),
-            b"",
-        )
-        .out,
-        &[":0"],
-    );
+    let search =
+        crate::support::git::run(site.server.command("grep").args(["-rl", "dummy-own-key", "data"]), b"");
+    assert_eq!(search.code, 1);
 
     site.server.stop("TERM");
     let settings = std::fs::read_to_string(site.server.path("ft.toml")).unwrap();

@@ -40,7 +40,7 @@ fn a_repack_drops_garbage_and_keeps_drafts_and_waiting_work() {
     assert_eq!(server.trunk().text("deploy/a"), "x\n");
     server.ft("verify demo").ok();
     assert!(server.stop("TERM"));
-    let stored = Repo::at(server.path("data/colonies/demo/repo.git"));
+    let stored = server.stored();
     stored.git("fsck --strict");
     stored.try_git(&format!("cat-file -e {junk}")).refused();
 }
@@ -61,8 +61,9 @@ fn packs_stay_few_and_whole_while_repacks_run_beside_stacked_pushes() {
     });
     assert_eq!(server.trunk().text("bo"), noise(24, 2000));
     assert!(server.stop("TERM"));
-    Repo::at(server.path("data/colonies/demo/repo.git")).git("fsck --strict");
-    assert!(server.path("data/colonies/demo/repo.git/objects/pack").read_dir().unwrap().count() <= 6);
+    let stored = server.stored();
+    stored.git("fsck --strict");
+    assert!(stored.path.join("objects/pack").read_dir().unwrap().count() <= 6);
 }
 
 #[test]

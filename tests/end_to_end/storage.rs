@@ -16,7 +16,7 @@ fn landings_survive_kills_and_checkpoints_and_a_stopped_repository_is_an_ordinar
     }
     assert!(server.stop("TERM"));
 
-    let stored = Repo::at(server.path("data/colonies/demo/repo.git"));
+    let stored = server.stored();
     stored.git("fsck --strict");
     assert_eq!(stored.git("rev-list --reverse HEAD").lines().skip(1).collect::<Vec<_>>(), acknowledged);
     assert_says(&stored.git("notes --ref=firetrident show main"), &["\"version\":1"]);
@@ -87,7 +87,7 @@ fn idle_colonies_are_unloaded_to_make_room_and_come_back_whole() {
     for turn in 0..4 {
         let landed = al.land(&[("a", &format!("{turn}\n"))]);
         // Unloading takes a checkpoint, after which stock git sees the landing.
-        let stored = Repo::at(server.path("data/colonies/demo/repo.git"));
+        let stored = server.stored();
         let mut number = 0;
         crate::support::eventually(|| {
             number += 1;

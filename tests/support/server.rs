@@ -114,10 +114,6 @@ impl Server {
             }
         };
         self.admin = fs::read_to_string(self.path("data/admin.token")).unwrap().trim().into();
-        // Until the leases of nodes that were killed have run out, their colonies' callers are told to try again.
-        super::eventually(|| {
-            self.cluster.is_none() || self.json("cluster")["nodes"].as_array().unwrap().len() == NODES.len()
-        });
     }
 
     /// Sends `signal`, such as `TERM`, and says whether the server then exited cleanly.
@@ -130,6 +126,21 @@ impl Server {
             .filter_map(|mut process| (!process.wait().unwrap().success()).then_some(()))
             .count()
             == 0
+    }
+
+    /// The repository of `demo`, as the stopped server has left it. A cluster's is first migrated out.
+    pub fn stored(&self) -> Repo {
+        let Some(Cluster { flags, .. }) = &self.cluster else {
+            return Repo::at(self.path("data/colonies/demo/repo.git"));
+        };
+        let data = format!("migrated-{}", self.clones.replace(self.clones.get() + 1));
+        run(
+            self.ft_command("", &format!("migrate --to embedded --data {data} {flags}"))
+                .envs(Cluster::environment()),
+            b"",
+        )
+        .ok();
+        Repo::at(self.path(&data).join("colonies/demo/repo.git"))
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

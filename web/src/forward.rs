@@ -1,7 +1,7 @@
 //! Stands before every door of a cluster's node: it has the node catch up, and passes a request on to its colony's writer.
 
 use axum::Router;
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderValue, Method, header};
 use axum::middleware::{Next, from_fn_with_state};
@@ -12,6 +12,7 @@ use config::limits;
 use futures_util::StreamExt;
 use githost::wire::Denied;
 use githost::wire::http::bearer;
+use serde_json::Value;
 use service::{Peer, Service};
 
 use crate::call::{read_body, refusal};
@@ -44,7 +45,7 @@ async fn direct(State(service): State<Service>, mut request: Request, next: Next
         let colony = if request.headers().contains_key(FORWARDED) {
             None
         } else {
-            writing_colony(&service, &mut request).await?
+            writing_colony(&mut request).await?
         };
         match colony.and_then(|colony| service.peer_for(&colony)) {
             Some(peer) => Box::pin(forward(peer, request)).await,
@@ -58,8 +59,8 @@ async fn direct(State(service): State<Service>, mut request: Request, next: Next
 }
 
 /// The colony whose writer must answer, if any must. MCP's calls find their own way, once they are decoded.
-async fn writing_colony(service: &Service, request: &mut Request) -> Result<Option<String>, Problem> {
-    let (is_get, uri) = (request.method() == Method::GET, request.uri());
+async fn writing_colony(request: &mut Request) -> Result<Option<String>, Problem> {
+    let (is_get, uri) = (request.method() == Method::GET, request.uri().clone());
     let colony = match uri.path().split('/').skip(1).collect::<Vec<_>>()[..] {
         ["git", _, "git-upload-pack"] => None,
         ["git", _, "info", "refs"]
@@ -68,25 +69,28 @@ async fn writing_colony(service: &Service, request: &mut Request) -> Result<Opti
             None
         }
         ["git", _, "info", "lfs", "objects", _] if is_get => None,
+        ["git", _, "info", "lfs", "objects", "batch"] if peek(request).await?["operation"] == "download" => {
+            None
+        }
         ["git", name, ..] => Some(name.strip_suffix(".git").unwrap_or(name)),
         ["api", "colonies", name, ..] | ["colonies" | "a2a" | "hooks", name, ..] | ["runner", _, name] => {
             Some(name)
         }
-        // No stranger's body is read.
-        ["api", "colonies"] if !is_get && service.identify(&bearer(request.headers())).is_ok() => {
-            return new_colony(request).await;
-        }
+        // A colony is created on the node where it belongs.
+        ["api", "colonies"] if !is_get => return Ok(peek(request).await?["name"].as_str().map(String::from)),
         _ => None,
     };
     Ok(colony.map(|name| percent_encoding::percent_decode_str(name).decode_utf8_lossy().into()))
 }
 
-/// A colony is created on the node where it belongs.
-async fn new_colony(request: &mut Request) -> Result<Option<String>, Problem> {
-    let body = read_body(std::mem::take(request.body_mut()), limits::API_REQUEST_BYTES).await?;
-    let new = serde_json::from_slice::<service::ops::NewColony>(&body);
-    *request.body_mut() = body.into();
-    Ok(new.ok().map(|new| new.name.to_string()))
+/// The request's JSON, if it is so small that it may be read before its sender is known.
+async fn peek(request: &mut Request) -> Result<Value, Problem> {
+    if request.body().size_hint().upper().is_none_or(|len| len > limits::PUBLIC_REQUEST_BYTES as u64) {
+        return Ok(Value::Null);
+    }
+    let body = read_body(std::mem::take(request.body_mut()), limits::PUBLIC_REQUEST_BYTES).await?;
+    *request.body_mut() = body.clone().into();
+    Ok(serde_json::from_slice(&body).unwrap_or_default())
 }
 
 async fn forward(peer: Peer, request: Request) -> Result<Response, Problem> {

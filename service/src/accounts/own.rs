@@ -6,8 +6,8 @@ use githost::wire::offload;
 use reqwest::Url;
 
 use super::{Account, Visitor, tenancy};
-use crate::Service;
 use crate::ops::NewColony;
+use crate::{Inner, Service};
 
 impl Visitor {
     /// Empty, or with the default branch of the public repository at `source`. The admin's is the operator's.
@@ -110,12 +110,10 @@ impl Service {
         let service = self.clone();
         offload(move || {
             service.0.directory.edit_account(&name, edit)?;
-            service
-                .0
-                .directory
-                .colonies_of(&name)
-                .iter()
-                .try_for_each(|colony| service.0.colonies.restart(colony))
+            let Inner { directory, colonies, .. } = &*service.0;
+            let mut loaded =
+                directory.colonies_of(&name).into_iter().filter(|colony| colonies.loaded(colony).is_some());
+            loaded.try_for_each(|colony| colonies.load(&colony).map(drop))
         })
         .await
     }

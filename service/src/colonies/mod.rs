@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use cluster::{Cluster, Epoch, Progress};
-use colony::{ColonyName, Problem, ProblemKind};
+use colony::{ColonyName, Problem};
 use config::limits;
 use githost::store::{Folder, ObjectCache, Store};
 use parking_lot::{Mutex, RwLock};
@@ -118,12 +118,19 @@ impl Colonies {
         self.cluster.as_ref().is_none_or(is_writer).then_some(runner)
     }
 
+    /// The colony, if it takes writes, and has what its account now gives it.
+    pub fn running(&self, name: &ColonyName) -> Option<Arc<Runner>> {
+        self.loaded(name).filter(|runner| {
+            runner.is_running() && runner.revision == self.commons.directory.revision_of_owner(name)
+        })
+    }
+
     /// The running colony. Blocks while it loads.
     pub fn load(&self, name: &ColonyName) -> Result<Arc<Runner>, Problem> {
         let slot = self.slot(name)?;
         let mut cached = slot.loading.lock();
         self.require_current(name, &slot)?;
-        if let Some(runner) = self.loaded(name).filter(|runner| runner.is_running()) {
+        if let Some(runner) = self.running(name) {
             return Ok(runner);
         }
         let previous = slot.runner.read().clone();
@@ -168,15 +175,6 @@ impl Colonies {
 
     fn release(&self, name: &ColonyName, is_wanted: bool) -> githost::Result<()> {
         Ok(self.cluster.iter().try_for_each(|cluster| cluster.release(name.as_str(), is_wanted))?)
-    }
-
-    /// If it is loaded.
-    pub fn restart(&self, name: &ColonyName) -> Result<(), Problem> {
-        let slot = self.slot(name)?;
-        let stopped = slot.loading.lock();
-        let was_loaded = self.loaded(name).map(|runner| runner.stop()).is_some();
-        drop(stopped);
-        was_loaded.then(|| self.load(name)).transpose().map(drop)
     }
 
     /// Stops a colony, and deletes all that it has stored.
@@ -258,25 +256,20 @@ impl Colonies {
 
     fn start(&self, name: &ColonyName, slot: &Slot, cached: &mut Cached) -> Result<Runner, Problem> {
         let (engine, epoch) = match &self.cluster {
-            Some(cluster)
-                if cluster.roster().node_for(name.as_str()).is_some_and(|node| node.id != cluster.me()) =>
-            {
-                return Err(Problem::new(ProblemKind::Unavailable, "the colony is passing to another node")
-                    .then("try again shortly"));
+            Some(cluster) => {
+                self.require_turn(cluster, name).and_then(|()| self.take_over(cluster, name, slot, cached))?
             }
-            Some(cluster) => self.take_over(cluster, name, slot, cached)?,
             None => {
                 let (folder, index) = (self.folder.subfolder(name.as_str())?, self.indexes.of(name)?);
                 (Engine::open(folder, &self.cache, index, jiff::Timestamp::now())?, Epoch::default())
             }
         };
-        let commons = self
-            .commons
-            .directory
-            .owner_of(name)
-            .map(|owner| tenancy::commons_of(&owner, &self.commons))
-            .transpose()?;
-        Runner::start(engine, epoch, name.clone(), commons.unwrap_or_else(|| self.commons.clone()))
+        // In this order, an edit between the two leads only to one more start.
+        let (revision, owner) =
+            (self.commons.directory.revision_of_owner(name), self.commons.directory.owner_of(name));
+        let commons = owner
+            .map_or_else(|| Ok(self.commons.clone()), |owner| tenancy::commons_of(&owner, &self.commons))?;
+        Runner::start(engine, epoch, name.clone(), Commons { revision, ..commons })
             .map_err(|cause| Problem::server(format!("cannot start {name}: {cause}")))
     }
 }

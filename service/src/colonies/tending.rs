@@ -3,20 +3,20 @@
 use std::time::Instant;
 
 use cluster::Cluster;
-use colony::{ColonyName, Problem};
+use colony::{ColonyName, Problem, ProblemKind};
 use config::limits;
 
 use super::{Colonies, Slot};
 
 impl Colonies {
-    /// Loads the colonies whose writer has gone, and those of this node's that have failed.
+    /// Loads the colonies whose writer has gone, and those of this node's that have failed or whose account has changed.
     pub fn adopt_orphans(&self, cluster: &Cluster) {
         let is_wanted_here = |roster: &cluster::Roster, name: &str| {
             roster.colonies[name].writer.is_some()
                 && roster.node_for(name).is_some_and(|node| node.id == cluster.me())
         };
         for name in self.names_where(cluster, is_wanted_here) {
-            if !self.loaded(&name).is_some_and(|runner| runner.is_running()) {
+            if self.running(&name).is_none() {
                 self.attempt(&name, "load", || self.load(&name).map(drop));
             }
         }
@@ -29,10 +29,6 @@ impl Colonies {
             if let Err(problem) = self.let_go_of(cluster, &name, &slot) {
                 tracing::warn!(colony = %name, "cannot let go: {problem}");
             }
-        }
-        for account in self.commons.directory.take_edited() {
-            // One that fails to start again is an orphan.
-            self.commons.directory.colonies_of(&account).iter().for_each(|colony| drop(self.restart(colony)));
         }
     }
 
@@ -54,7 +50,7 @@ impl Colonies {
         let (me, roster) = (Some(cluster.me()), cluster.roster());
         let (place, home) =
             (roster.colonies.get(name.as_str()).copied(), roster.home_of(name.as_str()).map(|node| node.id));
-        let is_fit = roster.nodes.iter().any(|node| Some(node.id) == me && node.is_fit);
+
         let is_mine = [roster.node_for(name.as_str()), roster.standby_of(name.as_str())]
             .iter()
             .any(|node| node.map(|node| node.id) == me);
@@ -73,20 +69,33 @@ impl Colonies {
         if runner.is_none() {
             slot.unload();
         }
-        if place.writer == me && home.is_some() && home != me {
-            let is_due = match runner.filter(|runner| runner.is_running()) {
-                Some(runner) => {
-                    runner.quiet_since().is_some_and(|since| since.elapsed() > limits::HANDOVER_QUIET)
-                }
-                None => !is_fit,
-            };
-            if is_due {
-                slot.unload();
-                self.release(name, true)?;
-                tracing::info!(colony = %name, "handed over");
-            }
+        let is_quiet = runner
+            .and_then(|runner| runner.quiet_since())
+            .is_some_and(|since| since.elapsed() > limits::HANDOVER_QUIET);
+        if is_quiet && place.writer == me && home.is_some() && home != me {
+            slot.unload();
+            self.release(name, true)?;
+            tracing::info!(colony = %name, "handed over");
         }
         Ok(())
+    }
+
+    /// Refuses a colony that is another node's to load. One that this node's disk has failed with becomes that now.
+    pub(super) fn require_turn(&self, cluster: &Cluster, name: &ColonyName) -> Result<(), Problem> {
+        let is_me = |node: Option<&cluster::Node>| node.is_none_or(|node| node.id == cluster.me());
+        let roster = cluster.roster();
+        let is_unfit =
+            roster.writer_of(name.as_str()).is_some_and(|writer| writer.id == cluster.me() && !writer.is_fit);
+        let is_given_up = is_unfit && !is_me(roster.home_of(name.as_str()));
+        drop(roster);
+        if is_given_up {
+            self.release(name, true)?;
+        }
+        let moving = || {
+            Problem::new(ProblemKind::Unavailable, "the colony is passing to another node")
+                .then("try again shortly")
+        };
+        is_me(cluster.roster().node_for(name.as_str())).then_some(()).ok_or_else(moving)
     }
 
     fn names_where(

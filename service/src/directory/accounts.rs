@@ -63,6 +63,8 @@ pub(super) enum Change {
 #[derive(Default)]
 pub(super) struct Accounts {
     all: BTreeMap<AgentName, Account>,
+    /// How often each has been written.
+    revisions: HashMap<AgentName, u64>,
     by_subject: HashMap<(String, String), AgentName>,
     invites: HashMap<String, (u32, Timestamp)>,
     owners: BTreeMap<ColonyName, AgentName>,
@@ -85,6 +87,12 @@ impl Directory {
     pub fn owner_of(&self, colony: &ColonyName) -> Option<Account> {
         let accounts = &self.state.read().accounts;
         accounts.all.get(accounts.owners.get(colony)?).cloned()
+    }
+
+    /// Rises with each change to the colony's account. 0 if it is the operator's.
+    pub fn revision_of_owner(&self, colony: &ColonyName) -> u64 {
+        let accounts = &self.state.read().accounts;
+        accounts.owners.get(colony).and_then(|owner| accounts.revisions.get(owner)).copied().unwrap_or(0)
     }
 
     pub fn colonies_of(&self, account: &AgentName) -> Vec<ColonyName> {
@@ -230,6 +238,7 @@ impl Accounts {
                     (account.person.provider.clone(), account.person.subject.clone()),
                     account.name.clone(),
                 );
+                *self.revisions.entry(account.name.clone()).or_default() += 1;
                 self.all.insert(account.name.clone(), *account);
             }
             Change::Invited { digest, uses, until } => drop(self.invites.insert(digest, (uses, until))),

@@ -2,11 +2,10 @@
 
 use bytes::Bytes;
 use cluster::Cluster;
-use colony::AgentName;
+
 use githost::store::{FileJournal, Folder, Journal};
 use githost::{Error, Result};
 
-use super::accounts::Change;
 use super::{Directory, Entry, State};
 
 pub enum Log {
@@ -73,11 +72,6 @@ impl Directory {
         Ok(())
     }
 
-    /// The accounts that other nodes have changed since this was last asked.
-    pub fn take_edited(&self) -> Vec<AgentName> {
-        std::mem::take(&mut self.state.write().edited)
-    }
-
     /// Makes the entry that `decide` returns durable, and only then takes it in.
     pub(super) fn append<E: From<Error>>(
         &self,
@@ -117,11 +111,7 @@ impl Directory {
     fn take_in(&self, entries: Vec<Vec<u8>>) -> Result<()> {
         let mut state = self.state.write();
         for entry in entries {
-            let entry = serde_json::from_slice(&entry).map_err(|cause| Error::damaged(IN_CLUSTER, cause))?;
-            if let Entry::Accounts(Change::Account(account, _)) = &entry {
-                state.edited.push(account.name.clone());
-            }
-            state.apply(entry);
+            state.apply(serde_json::from_slice(&entry).map_err(|cause| Error::damaged(IN_CLUSTER, cause))?);
         }
         Ok(())
     }

@@ -69,8 +69,6 @@ struct State {
     accounts: accounts::Accounts,
     /// How many entries it has taken in.
     entries: u64,
-    /// The accounts that other nodes have changed, until they are asked for.
-    edited: Vec<AgentName>,
 }
 
 impl Directory {

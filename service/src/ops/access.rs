@@ -222,9 +222,7 @@ impl Access {
 
     /// The colony, loaded and taking writes.
     pub(crate) async fn running(&self) -> Result<Arc<Runner>, Problem> {
-        if let Some(runner) =
-            self.service.0.colonies.loaded(&self.colony).filter(|runner| runner.is_running())
-        {
+        if let Some(runner) = self.service.0.colonies.running(&self.colony) {
             return Ok(runner);
         }
         let (service, colony) = (self.service.clone(), self.colony.clone());

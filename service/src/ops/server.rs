@@ -101,14 +101,7 @@ impl Service {
         let policy = PolicyChange { preset: new.preset, ..PolicyChange::default() };
         let (service, colony) = (self.clone(), new.name.clone());
         let founded = async {
-            offload(move || {
-                service
-                    .0
-                    .directory
-                    .set_owner(&colony, owner)
-                    .and_then(|()| service.0.colonies.restart(&colony))
-            })
-            .await?;
+            offload(move || service.0.directory.set_owner(&colony, owner)).await?;
             access
                 .in_cycle(Right::Manage, move |cycle, _| {
                     Ok(cycle.record(cycle.colony().found(trunk, &policy)?)?)

@@ -23,6 +23,8 @@ pub struct Commons {
     pub webhooks: Webhooks,
     /// For an account's colony.
     pub quotas: Option<Arc<config::AccountSettings>>,
+    /// That account's revision, of which the three above were made.
+    pub revision: u64,
     pub clients: Arc<crate::clients::Clients>,
     /// The built-in agents that each running colony wants, if it wants any.
     pub residents: watch::Sender<BTreeMap<ColonyName, u32>>,

@@ -75,6 +75,8 @@ pub struct Runner {
     pub counts: Counts,
     pub syncer: crate::upstream::Syncer,
     pub quotas: Option<Arc<config::AccountSettings>>,
+    /// That of its account, as it started.
+    pub revision: u64,
     /// By folder, for the map.
     pub file_counts: Mutex<githost::IdMap<u64>>,
     limits: config::Limits,
@@ -121,7 +123,7 @@ impl Runner {
         let (requests, inbox) = mpsc::channel(limits::QUEUED_REQUESTS);
         let feed = broadcast::Sender::new(limits::WATCH_BACKLOG_CYCLES);
         let (changed, changes) = watch::channel(());
-        let (quotas, limits) = (commons.quotas.clone(), commons.settings.limits);
+        let (quotas, revision, limits) = (commons.quotas.clone(), commons.revision, commons.settings.limits);
         let shared = Arc::new(Shared {
             changes,
             idle_since: Mutex::default(),
@@ -171,6 +173,7 @@ impl Runner {
             counts: Counts::default(),
             syncer: Default::default(),
             quotas,
+            revision,
             file_counts: Mutex::default(),
             limits,
             budgets: Mutex::default(),

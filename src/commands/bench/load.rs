@@ -45,15 +45,26 @@ pub async fn run(
     scratch: &Path,
     shape: Shape,
     agents: usize,
-    &super::Load { seconds, fetchers, ref set, .. }: &super::Load,
+    &super::Load { seconds, fetchers, ref set, ref colony, .. }: &super::Load,
     output: Output,
 ) -> Result<(), Problem> {
     let fast_import = fast_import_rate(scratch)?;
-    let (server, client) = Server::start_private(&scratch.join("data")).await?;
+    let (server, client) = match colony {
+        Some(_) => (None, Client::connect()?),
+        None => Server::start_private(&scratch.join("data"))
+            .await
+            .map(|(server, client)| (Some(server), client))?,
+    };
+    let name = colony.clone().map_or_else(|| "bench".parse(), Ok)?;
+    let new = NewColony { name: name.clone(), trunk: None, preset: Some(Preset::Local), reuse_empty: false };
+    client.post::<Status>("colonies", &new).await?;
     output.say(&format!("Running {agents} agents for {seconds} s."));
-    let bench = Bench { client, colony: "bench".parse()?, shape, fetchers, keys: set.clone() };
+    let bench = Bench { client, colony: name, shape, fetchers, keys: set.clone() };
     let measured = measure(&bench, agents, seconds).await;
-    server.stop().await?;
+    match server {
+        Some(server) => server.stop().await?,
+        None => bench.client.delete(&format!("colonies/{}", bench.colony)).await?,
+    }
 
     let (mut waits, elapsed) = measured?;
     waits.sort_unstable();
@@ -111,15 +122,8 @@ struct Bench {
 }
 
 impl Bench {
-    /// Creates the colony under the `local` preset, with only the call budget lifted. Returns a branch at its first commit.
+    /// Lifts the colony's call budget, and nothing else. Returns a branch at its first commit.
     async fn prepare(&self, seconds: u16) -> Result<Author, Problem> {
-        let new = NewColony {
-            name: self.colony.clone(),
-            trunk: None,
-            preset: Some(Preset::Local),
-            reuse_empty: false,
-        };
-        self.client.post::<Status>("colonies", &new).await?;
         let lifted = PolicyChange {
             set: [("agents.calls_per_second".into(), "0".into())]
                 .into_iter()

@@ -45,6 +45,9 @@ pub struct Load {
     /// How many further clients fetch trunk, each once a second
     #[arg(long, default_value_t = 0)]
     fetchers: u16,
+    /// Measure the running server or cluster instead, in a new colony of this name, which is then deleted
+    #[arg(long, value_name = "NAME")]
+    colony: Option<colony::ColonyName>,
     /// Set a policy key, such as tests.command=true, to see what that costs
     #[arg(long, value_name = "KEY=VALUE", value_parser = super::policy::assignment)]
     set: Vec<(String, String)>,
