@@ -7,6 +7,8 @@ from pathlib import Path
 OF_ONE_SERVER = [
     # These look into a data folder, or harm it. The other files here have their like for a cluster.
     "formats::",
+    "a_damaged_colony_says_so",
+    "idle_colonies_are_unloaded",
     "secrets_are_private_files",
     "a_backup_of_a_running_server",
     # Each node has its own connections and its own figures.

@@ -1,7 +1,6 @@
 use std::fs;
 
 use crate::support::assert_says;
-use crate::support::git::Repo;
 use crate::support::server::Server;
 
 #[test]
