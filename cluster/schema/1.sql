@@ -75,6 +75,8 @@ CREATE TABLE garbage (
 );
 CREATE INDEX ON garbage (due);
 
+CREATE TABLE run_logs (colony text, run bigint, content bytea NOT NULL, PRIMARY KEY (colony, run));
+
 CREATE TABLE directory (sequence bigint PRIMARY KEY, entry bytea NOT NULL);
 
 CREATE TABLE secrets (name text PRIMARY KEY, sealed text NOT NULL, version bigint NOT NULL DEFAULT 1);
@@ -125,6 +127,7 @@ BEGIN
     UPDATE colonies SET is_deleted = true, writer = NULL, epoch = epoch + 1 WHERE name = of_colony;
     DELETE FROM frames WHERE colony = of_colony;
     DELETE FROM tenures WHERE colony = of_colony;
+    DELETE FROM run_logs WHERE colony = of_colony;
     WITH gone AS (DELETE FROM files WHERE colony = of_colony RETURNING object)
         INSERT INTO garbage SELECT object, now() + make_interval(secs => delay) FROM gone WHERE object IS NOT NULL;
 END $$;

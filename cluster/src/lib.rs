@@ -14,6 +14,7 @@ mod lease;
 mod membership;
 mod mirror;
 mod roster;
+mod run_logs;
 mod schema;
 mod shared;
 

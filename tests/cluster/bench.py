@@ -33,12 +33,14 @@ def takeover(site: Site, seconds: int, fault: int) -> dict[str, float]:
     writer = home_of(site)
     other = site.others(writer)[0]
     env = site.env | {"FT_URL": writer.url, "FT_TOKEN": site.admin}
-    with subprocess.Popen([FT, *load(10 * seconds)], env=env, stderr=subprocess.DEVNULL) as agents:
+    agents = subprocess.Popen([FT, *load(10 * seconds)], env=env, stderr=subprocess.DEVNULL)
+    try:
         token = eventually(lambda: other.attempt("token", "create", "demo", "--name", "al", "--role", "agent").stdout)
         time.sleep(seconds)
-        landings = other.json("status", "demo")["tally"]["landed"]
-        agents.kill()
+        landings = other.json("status", "demo")["landed"]
         writer.send(fault)
+    finally:
+        agents.kill()
     started = time.monotonic()
     eventually(lambda: other.propose(token.strip(), "after.txt").get("commit"))
     elapsed = time.monotonic() - started
@@ -60,7 +62,9 @@ def main(seconds: int) -> None:
             def rate(name: str, node: Node) -> None:
                 found = node.json(*load(seconds))
                 ratio = round(found["perSecond"] / embedded, 2)
-                print(json.dumps({name: found["perSecond"], "ofOwnStorage": ratio, "p99Ms": found["p99Ms"]}), flush=True)
+                print(
+                    json.dumps({name: found["perSecond"], "ofOwnStorage": ratio, "p99Ms": found["p99Ms"]}), flush=True
+                )
 
             rate("oneNode", site.add_nodes(1)[0])
             site.add_nodes(2)

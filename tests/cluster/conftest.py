@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
+
 from nodes import Site
 from stores import Postgres, Seaweed, running_stores
 

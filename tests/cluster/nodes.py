@@ -35,7 +35,12 @@ class Node:
     def start(self, *prefix: str) -> "Node":
         with open(self.log, "a") as log:
             self.process = subprocess.Popen(
-                [*prefix, *self.command], cwd=self.site.home, env=self.site.env, stdout=subprocess.PIPE, stderr=log, text=True
+                [*prefix, *self.command],
+                cwd=self.site.home,
+                env=self.site.env,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
             )
         assert self.process.stdout and self.process.stdout.readline().startswith("listening"), self.log.read_text()
         self.site.admin = (self.data / "admin.token").read_text().strip()
@@ -73,13 +78,17 @@ class Node:
         """What an MCP tool answers, refusal or not. A node that is not there counts as one to try again."""
         call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}}
         try:
-            status, body = self.request("/mcp", json.dumps(call).encode(), token, **{"Content-Type": "application/json"})
+            status, body = self.request(
+                "/mcp", json.dumps(call).encode(), token, **{"Content-Type": "application/json"}
+            )
         except (OSError, http.client.HTTPException) as cause:
             return {"error": {"retryable": True, "message": f"no connection: {cause}"}}
         return json.loads(body)["result"]["structuredContent"] if status == 200 else json.loads(body)
 
     def propose(self, token: str, path: str, content: str = "new\n", **arguments: object) -> Any:
-        return self.tool(token, "propose", summary=f"Add {path}", files=[{"path": path, "content": content}], **arguments)
+        return self.tool(
+            token, "propose", summary=f"Add {path}", files=[{"path": path, "content": content}], **arguments
+        )
 
     def git_url(self, token: str = "", colony: str = "demo") -> str:
         return f"http://x:{token or self.site.admin}@{self.http}/git/{colony}.git"

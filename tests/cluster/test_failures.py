@@ -8,6 +8,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 from crowd import Crowd
 from stores import eventually
 
@@ -106,7 +107,9 @@ def test_the_object_store_goes_away(site):
         crowd.see_landings(100)
 
         def push_again():
-            return site.attempt("git", "push", "origin", "HEAD:refs/for/main", cwd=clone).stderr.partition("ft: landed ")[2]
+            return site.attempt("git", "push", "origin", "HEAD:refs/for/main", cwd=clone).stderr.partition(
+                "ft: landed "
+            )[2]
 
         crowd.landed["large.bin"] = eventually(push_again).split()[1]
 
@@ -176,7 +179,16 @@ def test_garbage_goes_but_not_from_under_a_clone(site):
     old = stored()
     # A client that reads the start of a 40 MB pack, and then stalls.
     request = f"0032want {tip}\n00000009done\n"
-    words = ["curl", "--silent", "--fail", "--noproxy", "*", "--data-binary", request, f"{reader.git_url()}/git-upload-pack"]
+    words = [
+        "curl",
+        "--silent",
+        "--fail",
+        "--noproxy",
+        "*",
+        "--data-binary",
+        request,
+        f"{reader.git_url()}/git-upload-pack",
+    ]
     words += ["--header", "Content-Type: application/x-git-upload-pack-request"]
     with subprocess.Popen(words, stdout=subprocess.PIPE) as client:
         assert client.stdout and client.stdout.read(8) == b"0008NAK\n"
@@ -226,7 +238,7 @@ def test_a_node_whose_disk_fails_gives_its_colony_away(site):
         # Nothing can be made in a file, not even by root.
         packs.rename(packs.with_name("away"))
         packs.touch()
-        
+
         eventually(lambda: not all(node["fit"] for node in site.others(writer)[0].json("cluster")["nodes"]))
         eventually(lambda: site.in_role("writes") is not writer)
         crowd.see_landings()

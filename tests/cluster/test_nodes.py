@@ -7,6 +7,7 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 from nodes import FT, Node, Site
 from stores import eventually
 
@@ -88,7 +89,8 @@ def test_tokens_and_the_public_are_let_in_and_shut_out_everywhere_at_once(site):
 
 def test_ssh_and_large_files_go_through_any_node(site):
     site.colony(site.nodes[0])
-    ssh, contents = ssh_for(site, "bo"), {}
+    ssh = ssh_for(site, "bo")
+    contents: dict[str, bytes] = {}
     site.run("git", "lfs", "install", "--skip-repo")
     site.nodes[0].ft("policy", "demo", "--set", "review.enabled=false")
     for number, node in enumerate(site.nodes):

@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Callable, Iterator
 
 import pytest
+
 from nodes import FT, Node, Site
 from stores import eventually
 
@@ -101,3 +102,16 @@ def test_a_runner_goes_on_with_the_next_writer(site, start_runner):
     eventually(lambda: is_certified(node, node.tip()))
     runner.send_signal(signal.SIGTERM)
     assert runner.wait(30) == 0
+
+
+def test_the_next_writer_has_what_earlier_runs_printed(site):
+    site.colony(site.nodes[0])
+    writer = site.in_role("writes")
+    node = site.others(writer)[0]
+    node.ft("policy", "demo", "--set", "tests.command=echo $((6 * 7)) passed")
+    eventually(lambda: is_certified(node, node.tip()))
+    (run,) = node.json("tests", "demo")["runs"]
+    writer.stop()
+    assert "42 passed" in eventually(lambda: node.attempt("tests", "demo", "--log", run["id"]).stdout)
+    node.ft("colony", "delete", "demo", "--yes")
+    assert site.sql("SELECT count(*) FROM run_logs") == "0"

@@ -6,10 +6,9 @@ mod tending;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-
 use std::time::Instant;
 
-use cluster::{Cluster, Epoch, Progress};
+use cluster::{Cluster, Progress};
 use colony::{ColonyName, Problem};
 use config::limits;
 use githost::store::{Folder, ObjectCache, Store};
@@ -19,7 +18,6 @@ pub use replica::Source;
 
 use crate::Indexes;
 use crate::accounts::tenancy;
-
 use crate::engine::Engine;
 use crate::runner::{Commons, Runner};
 
@@ -255,13 +253,14 @@ impl Colonies {
     }
 
     fn start(&self, name: &ColonyName, slot: &Slot, cached: &mut Cached) -> Result<Runner, Problem> {
-        let (engine, epoch) = match &self.cluster {
+        let (engine, lease) = match &self.cluster {
             Some(cluster) => {
-                self.require_turn(cluster, name).and_then(|()| self.take_over(cluster, name, slot, cached))?
+                self.require_turn(cluster, name)?;
+                self.take_over(cluster, name, slot, cached).map(|(engine, lease)| (engine, Some(lease)))?
             }
             None => {
                 let (folder, index) = (self.folder.subfolder(name.as_str())?, self.indexes.of(name)?);
-                (Engine::open(folder, &self.cache, index, jiff::Timestamp::now())?, Epoch::default())
+                (Engine::open(folder, &self.cache, index, jiff::Timestamp::now())?, None)
             }
         };
         // In this order, an edit between the two leads only to one more start.
@@ -269,7 +268,7 @@ impl Colonies {
             (self.commons.directory.revision_of_owner(name), self.commons.directory.owner_of(name));
         let commons = owner
             .map_or_else(|| Ok(self.commons.clone()), |owner| tenancy::commons_of(&owner, &self.commons))?;
-        Runner::start(engine, epoch, name.clone(), Commons { revision, ..commons })
+        Runner::start(engine, lease, name.clone(), Commons { revision, ..commons })
             .map_err(|cause| Problem::server(format!("cannot start {name}: {cause}")))
     }
 }

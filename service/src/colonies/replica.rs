@@ -88,13 +88,13 @@ impl Colonies {
         name: &ColonyName,
         slot: &Slot,
         cached: &mut Cached,
-    ) -> Result<(Engine, Epoch), Problem> {
+    ) -> Result<(Engine, Lease), Problem> {
         // First, since the colony is without a writer from the lease until the engine runs.
         let mut indexed = slot.indexed.lock();
         *indexed = Progress::default();
         let lease = cluster.take_lease(name.as_str()).map_err(githost::Error::from)?;
         let (epoch, earlier) = (lease.epoch, cached.replica.take());
-        let mirror = self.next_mirror(cluster, name, cached, Some(lease));
+        let mirror = self.next_mirror(cluster, name, cached, Some(lease.clone()));
         let tail = mirror.catch_up(None).map_err(githost::Error::from)?.ok_or_else(|| no_colony(name))?;
         let earlier = still_valid(cluster, name, earlier)?;
         let store =
@@ -102,7 +102,7 @@ impl Colonies {
         let now = Timestamp::now();
         let engine = Engine::new(Stored::recover(store, now)?, self.index_in(cluster, name, epoch)?, now)?;
         cached.mirror = Some(mirror);
-        Ok((engine, epoch))
+        Ok((engine, lease))
     }
 
     fn catch_up<'a>(

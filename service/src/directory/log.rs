@@ -2,7 +2,6 @@
 
 use bytes::Bytes;
 use cluster::Cluster;
-
 use githost::store::{FileJournal, Folder, Journal};
 use githost::{Error, Result};
 

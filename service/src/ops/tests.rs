@@ -167,7 +167,7 @@ impl Access {
             })
         });
         let (run, testers) = (run.await?, self.running().await?.testers.clone());
-        let log = githost::wire::offload(move || testers.log(id)).await;
+        let log = githost::wire::offload(move || testers.logs.find(id)).await?;
         Ok(RunView { run, log: log.map(|log| String::from_utf8_lossy(&log).into()) })
     }
 

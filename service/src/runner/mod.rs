@@ -3,6 +3,7 @@
 mod budget;
 mod commons;
 mod cycling;
+mod run_logs;
 mod testers;
 mod watchers;
 mod webhooks;
@@ -13,7 +14,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use budget::Budgets;
-use cluster::Epoch;
+use cluster::{Epoch, Lease};
 use colony::{AgentName, Colony, ColonyName, Problem, ProblemKind};
 pub use commons::{Commons, start_mark};
 use config::{Policy, limits};
@@ -115,7 +116,7 @@ pub struct Front {
 impl Runner {
     pub fn start(
         mut engine: Engine,
-        epoch: Epoch,
+        lease: Option<Lease>,
         name: ColonyName,
         commons: Commons,
     ) -> std::io::Result<Self> {
@@ -136,7 +137,8 @@ impl Runner {
             failure: OnceLock::new(),
         });
         let (repository, index) = (engine.repository().clone(), engine.index().clone());
-        let workers = Testers::new(&commons, name.clone(), repository.clone(), index.clone());
+        let epoch = lease.as_ref().map(|lease| lease.epoch).unwrap_or_default();
+        let workers = Testers::new(&commons, name.clone(), lease, repository.clone(), index.clone());
         let (testers, models) = (workers.shared(), commons.models.clone());
         let mut state = Loop {
             testers: workers,

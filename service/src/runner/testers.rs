@@ -1,14 +1,14 @@
 //! Runs one colony's test jobs, each on a thread of its own, within the server's limit on runs at once.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use colony::{ColonyName, RunId, RunKind};
-use config::{Settings, limits};
+use cluster::Lease;
+use colony::{ColonyName, RunKind};
+use config::Settings;
 use githost::store::Repository;
 use hooks::certify::{Job, Obstacle, Request, Sources, Tester, Tried, Workshop};
 use parking_lot::{Condvar, Mutex};
@@ -16,6 +16,7 @@ use sandbox::Finished;
 use sandbox::jail::Jail;
 
 use super::Commons;
+use super::run_logs::RunLogs;
 use crate::Index;
 use crate::directory::Directory;
 use crate::dispatch::Dispatch;
@@ -42,7 +43,7 @@ pub struct Shared {
     pub dispatch: Dispatch,
     colony: ColonyName,
     directory: Arc<Directory>,
-    logs: PathBuf,
+    pub logs: RunLogs,
     repository: Repository,
     index: Index,
 }
@@ -77,10 +78,17 @@ pub(super) fn folder_of(data: &Path, colony: &ColonyName) -> PathBuf {
 }
 
 impl Testers {
-    pub fn new(commons: &Commons, colony: ColonyName, repository: Repository, index: Index) -> Self {
+    pub fn new(
+        commons: &Commons,
+        colony: ColonyName,
+        lease: Option<Lease>,
+        repository: Repository,
+        index: Index,
+    ) -> Self {
         let Commons { sandbox, directory, quotas, .. } = commons.clone();
         let (folder, large_files) = (sandbox.folder_of(&colony), repository.large_files());
-        let (logs, has_network) = (folder.join("logs"), quotas.is_none_or(|quotas| quotas.setup_network));
+        let logs = lease.map_or_else(|| RunLogs::Files(folder.join("logs")), RunLogs::Cluster);
+        let has_network = quotas.is_none_or(|quotas| quotas.setup_network);
         let dispatch = Dispatch::new(large_files.clone(), has_network);
         let mut workshop = Workshop::new(sandbox.jail.clone(), folder, large_files.clone());
         workshop.has_network = has_network;
@@ -127,37 +135,15 @@ impl Shared {
         self.dispatch.forgive_failed_setup();
     }
 
-    pub fn log(&self, id: RunId) -> Option<Vec<u8>> {
-        fs::read(self.logs.join(id.to_string())).ok()
-    }
-
     fn perform(&self, job: &Job) -> Tried {
         let code = self.index.code_map().unwrap_or_else(|_| codemap::CodeMap::empty());
         let sources = Sources { objects: &self.repository, history: &self.index, code: &code };
         let mut tried =
             job.perform(&Queued { shared: self, waits: job.kind != RunKind::Quick }, sources, super::now());
-        if let Err(error) = self.keep_log(job.id, &std::mem::take(&mut tried.log)) {
+        if let Err(error) = self.logs.keep(job.id, &std::mem::take(&mut tried.log)) {
             tracing::warn!(%error, "the log of a test run was not kept");
         }
         tried
-    }
-
-    fn keep_log(&self, id: RunId, log: &[u8]) -> std::io::Result<()> {
-        fs::create_dir_all(&self.logs).and_then(|()| fs::write(self.logs.join(id.to_string()), log))?;
-        if id.0.is_multiple_of(limits::RUNS_KEPT as u64 / 4) {
-            let is_old = |entry: &fs::DirEntry| {
-                entry
-                    .file_name()
-                    .to_string_lossy()
-                    .parse()
-                    .is_ok_and(|old: RunId| old.0 + 2 * (limits::RUNS_KEPT as u64) < id.0)
-            };
-            fs::read_dir(&self.logs)?
-                .flatten()
-                .filter(is_old)
-                .for_each(|entry| drop(fs::remove_file(entry.path())));
-        }
-        Ok(())
     }
 }
 

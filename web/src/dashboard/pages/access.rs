@@ -31,9 +31,11 @@ pub async fn show(desk: Arc<Desk>, _: Blank) -> Reply {
         desk.access.credentials(CredentialKind::Token),
         desk.access.credentials(CredentialKind::Key)
     )?;
-    let form = |more: Markup, button: &str| {
+    let key_roles = &["reader", "agent", "reviewer", "owner"];
+let token_roles = &[&key_roles[..], &["runner"]].concat();
+let form = |roles: &[&str], more: Markup, button: &str| {
         desk.form(&desk.at("/access"), html! {
-        div.pair { (field("Name, as lineage records it", "name", "", "")) (choice("Role", "role", &["reader", "agent", "reviewer", "owner", "runner"], "agent")) } (more) button.primary { (button) }
+        div.pair { (field("Name, as lineage records it", "name", "", "")) (choice("Role", "role", roles, "agent")) } (more) button.primary { (button) }
     })
     };
     Ok(Answer::page(
@@ -41,10 +43,10 @@ pub async fn show(desk: Arc<Desk>, _: Blank) -> Reply {
         html! {
             (heading("Access", "Who may enter this colony, and as what.", html! {}))
             (panel("Tokens", html! {
-                (drawer("Create a token", form(field("Days that it lasts", "days", "", "As long as it may"), "Create token")))
+                (drawer("Create a token", form(token_roles, field("Days that it lasts", "days", "", "As long as it may"), "Create token")))
             (rows(&desk, CredentialKind::Token, &tokens))
             }))
-            (panel("SSH keys", html! { (drawer("Add a key", form(area("Public key", "key", "", "ssh-ed25519 AAAA…"), "Add key"))) (rows(&desk, CredentialKind::Key, &keys)) }))
+            (panel("SSH keys", html! { (drawer("Add a key", form(key_roles, area("Public key", "key", "", "ssh-ed25519 AAAA…"), "Add key"))) (rows(&desk, CredentialKind::Key, &keys)) }))
             (panel("Upstream", html! {
                 @if let Some(it) = &status.upstream {
                     (facts([("Address", plain(&it.url)), ("It lacks", plain(counted(it.ahead as usize, "landing"))), ("Trunk lacks", plain(counted(it.behind, "commit"))), ("Why", plain(it.why.join("\n"))), ("Trouble", it.trouble.as_ref().and_then(plain))]))
