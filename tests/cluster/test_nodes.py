@@ -106,6 +106,7 @@ def test_ssh_and_large_files_go_through_any_node(site):
     for node in site.nodes:
         refusal = site.attempt("git", "push", f"ssh://git@{node.ssh}/demo.git", "HEAD:x", cwd="ssh0", **reader).stderr
         assert "ft: ro has the role reader" in refusal
+    for node in site.nodes:
         node.stop()
         shutil.rmtree(node.data)
     clone = site.nodes[0].start().clone()
@@ -145,6 +146,16 @@ def test_a_name_that_is_used_again_shows_nothing_of_the_last_colony(site):
         node.stop(signal.SIGTERM)
     assert site.run("git", "ls-files", cwd=absent.start().clone()) == "README.md"
     assert absent.tool(token, "inbox", proposalId=old["proposalId"])["error"]["kind"] == "not_found"
+
+
+def test_a_name_is_free_while_a_node_clears_away_its_copy(empty):
+    (node,) = empty.add_nodes(1)
+    node.stop(signal.SIGTERM)
+    # What is left of a colony that was deleted while the node was away, and takes a while to delete.
+    (node.data / "cache/demo").mkdir()
+    for number in range(50_000):
+        (node.data / f"cache/demo/{number}").touch()
+    assert node.start().propose(empty.colony(node), "new.txt")["status"] == "landed"
 
 
 def test_an_idle_colony_is_unloaded_and_any_node_loads_it_again(empty):

@@ -12,14 +12,14 @@ use cluster::{Cluster, Progress};
 use colony::{ColonyName, Problem};
 use config::limits;
 use githost::store::{Folder, ObjectCache, Store};
-use parking_lot::{Mutex, RwLock};
+use parking_lot::{Mutex, MutexGuard, RwLock};
 use replica::Cached;
 pub use replica::Source;
 
 use crate::Indexes;
 use crate::accounts::tenancy;
 use crate::engine::Engine;
-use crate::runner::{Commons, Runner};
+use crate::runner::{Commons, Runner, stopped};
 
 /// Where in a data folder the colonies are: for good, or for a node as a cache.
 pub const OWN_FOLDER: &str = "colonies";
@@ -125,21 +125,20 @@ impl Colonies {
 
     /// The running colony. Blocks while it loads.
     pub fn load(&self, name: &ColonyName) -> Result<Arc<Runner>, Problem> {
-        let slot = self.slot(name)?;
-        let mut cached = slot.loading.lock();
-        self.require_current(name, &slot)?;
-        if let Some(runner) = self.running(name) {
-            return Ok(runner);
-        }
-        let previous = slot.runner.read().clone();
-        if let Some(Err((_, since))) = previous.map(|runner| runner.stop()) {
-            std::thread::sleep(limits::REOPEN_PAUSE.saturating_sub(since.elapsed()));
-        }
-        let runner = Arc::new(self.start(name, &slot, &mut cached)?);
-        *slot.runner.write() = Some(runner.clone());
-        tokio::spawn(crate::upstream::keep_in_step(runner.clone(), name.clone(), self.commons.clone()));
-        self.make_room();
-        Ok(runner)
+        self.in_slot(name, |slot, mut cached| {
+            if let Some(runner) = self.running(name) {
+                return Ok(runner);
+            }
+            let previous = slot.runner.read().clone();
+            if let Some(Err((_, since))) = previous.map(|runner| runner.stop()) {
+                std::thread::sleep(limits::REOPEN_PAUSE.saturating_sub(since.elapsed()));
+            }
+            let runner = Arc::new(self.start(name, slot, &mut cached)?);
+            *slot.runner.write() = Some(runner.clone());
+            tokio::spawn(crate::upstream::keep_in_step(runner.clone(), name.clone(), self.commons.clone()));
+            self.make_room();
+            Ok(runner)
+        })
     }
 
     /// Past the limit, unloads the colony that has been idle longest. Each one that is loaded has a thread.
@@ -177,23 +176,23 @@ impl Colonies {
 
     /// Stops a colony, and deletes all that it has stored.
     pub fn remove(&self, name: &ColonyName) -> Result<(), Problem> {
-        let slot = self.slot(name)?;
-        let mut cached = slot.loading.lock();
-        slot.unload();
-        *cached = Cached::default();
-        self.cluster
-            .iter()
-            .try_for_each(|cluster| cluster.delete_colony(name.as_str()))
-            .map_err(githost::Error::from)?;
-        self.remove_files(name, &slot)?;
-        // Last, so that nothing of an account's is ever taken for the operator's.
-        self.commons.directory.disown(name, || {
-            let Some(cluster) = &self.cluster else { return Ok(false) };
-            cluster.look().map_err(githost::Error::from)?;
-            Ok(cluster.roster().colonies.contains_key(name.as_str()))
-        })?;
-        self.slots.write().remove(name);
-        Ok(())
+        self.in_slot(name, |slot, mut cached| {
+            slot.unload();
+            *cached = Cached::default();
+            self.cluster
+                .iter()
+                .try_for_each(|cluster| cluster.delete_colony(name.as_str()))
+                .map_err(githost::Error::from)?;
+            self.remove_files(name, slot)?;
+            // Last, so that nothing of an account's is ever taken for the operator's.
+            self.commons.directory.disown(name, || {
+                let Some(cluster) = &self.cluster else { return Ok(false) };
+                cluster.look().map_err(githost::Error::from)?;
+                Ok(cluster.roster().colonies.contains_key(name.as_str()))
+            })?;
+            self.slots.write().remove(name);
+            Ok(())
+        })
     }
 
     /// The caller holds `loading`, and has unloaded it.
@@ -217,6 +216,23 @@ impl Colonies {
         let path = self.commons.sandbox.folder_of(name);
         let removed = if path.exists() { sandbox::remove_folder(&path) } else { Ok(()) };
         removed.map_err(|source| githost::Error::Disk { action: "delete", path, source })
+    }
+
+    /// Does `work` with `loading` held. A slot can be removed while this waits for it, and the name then has another or none.
+    fn in_slot<T>(
+        &self,
+        name: &ColonyName,
+        work: impl FnOnce(&Slot, MutexGuard<'_, Cached>) -> Result<T, Problem>,
+    ) -> Result<T, Problem> {
+        loop {
+            let slot = self.slot(name)?;
+            let cached = slot.loading.lock();
+            if self.is_stopping() {
+                return Err(stopped());
+            } else if Arc::ptr_eq(&slot, &self.slot(name)?) {
+                return work(&slot, cached);
+            }
+        }
     }
 
     fn slot(&self, name: &ColonyName) -> Result<Arc<Slot>, Problem> {

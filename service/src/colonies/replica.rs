@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::{Colonies, Slot, no_colony};
 use crate::Index;
 use crate::engine::{Engine, Stored};
-use crate::runner::{Front, Runner, stopped};
+use crate::runner::{Front, Runner};
 
 /// What this node has of one colony. It has a replica only while it has no engine.
 #[derive(Default)]
@@ -47,15 +47,16 @@ pub struct View {
 impl Colonies {
     /// Never takes a lease. Blocks while it catches up.
     pub fn follow(&self, cluster: &Cluster, name: &ColonyName, agent: &AgentName) -> Result<Source, Problem> {
-        let (asked_at, slot) = (Instant::now(), self.slot(name)?);
-        let mut cached = slot.loading.lock();
-        if let Some(runner) = self.loaded(name) {
-            return Ok(Source::Writer(runner));
-        }
-        let Stored { store, colony, .. } =
-            &self.catch_up(cluster, name, &slot, &mut cached, asked_at)?.stored;
-        let (repository, lease) = (store.repository().clone(), colony.lease_of(agent).cloned());
-        Ok(Source::Replica(View { repository, front: Front::of(colony), lease }))
+        let asked_at = Instant::now();
+        self.in_slot(name, |slot, mut cached| {
+            if let Some(runner) = self.loaded(name) {
+                return Ok(Source::Writer(runner));
+            }
+            let Stored { store, colony, .. } =
+                &self.catch_up(cluster, name, slot, &mut cached, asked_at)?.stored;
+            let (repository, lease) = (store.repository().clone(), colony.lease_of(agent).cloned());
+            Ok(Source::Replica(View { repository, front: Front::of(colony), lease }))
+        })
     }
 
     /// Keeps the files and the index of another node's colony up to date. Fetches do not wait for the index.
@@ -65,20 +66,20 @@ impl Colonies {
         name: &ColonyName,
         progress: Progress,
     ) -> Result<(), Problem> {
-        let slot = self.slot(name)?;
-        let mut cached = slot.loading.lock();
-        let mut indexed = slot.indexed.lock();
-        if *indexed == progress || self.loaded(name).is_some() {
-            return Ok(());
-        }
-        let replica = self.catch_up(cluster, name, &slot, &mut cached, Instant::now())?;
-        let (moment, progress) = (replica.stored.moment(), replica.progress);
-        drop(cached);
-        let mut index = self.index_in(cluster, name, progress.epoch)?;
-        moment.teach(&mut index)?;
-        index.flush()?;
-        *indexed = progress;
-        Ok(())
+        self.in_slot(name, |slot, mut cached| {
+            let mut indexed = slot.indexed.lock();
+            if *indexed == progress || self.loaded(name).is_some() {
+                return Ok(());
+            }
+            let replica = self.catch_up(cluster, name, slot, &mut cached, Instant::now())?;
+            let (moment, progress) = (replica.stored.moment(), replica.progress);
+            drop(cached);
+            let mut index = self.index_in(cluster, name, progress.epoch)?;
+            moment.teach(&mut index)?;
+            index.flush()?;
+            *indexed = progress;
+            Ok(())
+        })
     }
 
     /// Opens the colony for writing, from what is cached and what has been committed since.
@@ -113,7 +114,6 @@ impl Colonies {
         cached: &'a mut Cached,
         until: Instant,
     ) -> Result<&'a Replica, Problem> {
-        self.require_current(name, slot)?;
         slot.unload();
         cached.unused_since = None;
         // After any failure below there is no replica, and the next try starts over.
@@ -176,12 +176,6 @@ impl Colonies {
             index.set_epoch(epoch)?;
         }
         Ok(index)
-    }
-
-    /// For a caller that has waited for the slot.
-    pub(super) fn require_current(&self, name: &ColonyName, slot: &Slot) -> Result<(), Problem> {
-        let is_current = !self.is_stopping() && std::ptr::eq(slot, &*self.slot(name)?);
-        is_current.then_some(()).ok_or_else(stopped)
     }
 }
 

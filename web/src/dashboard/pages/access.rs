@@ -32,8 +32,8 @@ pub async fn show(desk: Arc<Desk>, _: Blank) -> Reply {
         desk.access.credentials(CredentialKind::Key)
     )?;
     let key_roles = &["reader", "agent", "reviewer", "owner"];
-let token_roles = &[&key_roles[..], &["runner"]].concat();
-let form = |roles: &[&str], more: Markup, button: &str| {
+    let token_roles = &[&key_roles[..], &["runner"]].concat();
+    let form = |roles: &[&str], more: Markup, button: &str| {
         desk.form(&desk.at("/access"), html! {
         div.pair { (field("Name, as lineage records it", "name", "", "")) (choice("Role", "role", roles, "agent")) } (more) button.primary { (button) }
     })
