@@ -1,8 +1,17 @@
+CREATE FUNCTION micros(at timestamptz) RETURNS bigint LANGUAGE sql STABLE RETURN (extract(epoch FROM at) * 1e6)::bigint;
+
 CREATE TABLE state (
     one boolean PRIMARY KEY DEFAULT true CHECK (one),
     -- Also the name of an object, by which a node knows that it has the right bucket.
     id text NOT NULL DEFAULT replace(gen_random_uuid()::text, '-', ''),
     has_bucket boolean NOT NULL DEFAULT false,
+    -- How often that object has been renewed, and when last.
+    marks bigint NOT NULL DEFAULT 0,
+    marked timestamptz NOT NULL DEFAULT now(),
+    -- Set by the operator, to take the bucket over from another copy of this database.
+    claims_bucket boolean NOT NULL DEFAULT false,
+    -- Names one run of one database server. See note_restart.
+    era bigint NOT NULL DEFAULT micros(pg_postmaster_start_time()),
     is_importing boolean NOT NULL DEFAULT false,
     -- Counts the changes to who the nodes are, and to which of them writes which colony.
     placements bigint NOT NULL DEFAULT 0
@@ -104,7 +113,7 @@ CREATE FUNCTION take_lease(of_colony text, node bigint) RETURNS bigint LANGUAGE 
 DECLARE
     taken colonies;
 BEGIN
-    UPDATE colonies SET writer = node, epoch = greatest(epoch + 1, (extract(epoch FROM clock_timestamp()) * 1e6)::bigint)
+    UPDATE colonies SET writer = node, epoch = greatest(epoch + 1, micros(clock_timestamp()))
         WHERE name = of_colony AND NOT is_deleted
             AND (writer = node OR NOT EXISTS (SELECT FROM live_nodes WHERE id = writer))
         RETURNING * INTO taken;
@@ -113,6 +122,19 @@ BEGIN
         DELETE FROM files WHERE colony = of_colony AND object IS NULL;
     END IF;
     RETURN taken.epoch;
+END $$;
+
+-- The first thing on every connection. After a failover the last commits may be gone, so every writer gets a new
+-- epoch, which has it open its colony again, and nodes read all else again once they see the new era.
+CREATE FUNCTION note_restart() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE state SET era = micros(pg_postmaster_start_time()) WHERE era <> micros(pg_postmaster_start_time());
+    IF FOUND THEN
+        WITH moved AS (
+            UPDATE colonies SET epoch = greatest(epoch + 1, micros(clock_timestamp())) WHERE writer IS NOT NULL
+                RETURNING name, epoch, next_frame
+        ) INSERT INTO tenures SELECT * FROM moved;
+    END IF;
 END $$;
 
 CREATE FUNCTION create_colony(of_colony text, node bigint) RETURNS boolean LANGUAGE plpgsql AS $$

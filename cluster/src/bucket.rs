@@ -60,10 +60,10 @@ impl Bucket {
         Ok(Self(PrefixStore::new(store.build()?, prefix)))
     }
 
-    pub fn has(&self, object: &str) -> Result<bool> {
-        match block_on(self.0.head(&object.into())) {
-            Err(object_store::Error::NotFound { .. }) => Ok(false),
-            found => Ok(found.map(|_| true)?),
+    pub fn get_small(&self, object: &str) -> Result<Option<Bytes>> {
+        match block_on(async { self.0.get(&object.into()).await?.bytes().await }) {
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            found => Ok(Some(found?)),
         }
     }
 
@@ -91,7 +91,13 @@ impl Bucket {
         let part = |start: u64| self.0.get_range(&object, start..len.min(start + PART_BYTES as u64));
         block_on(async {
             let mut parts = stream::iter((0..len).step_by(PART_BYTES)).map(part).buffered(PARTS_AT_ONCE);
-            while let Some(part) = parts.try_next().await? {
+            let failed = |error| match error {
+                object_store::Error::NotFound { .. } => {
+                    Error::Damaged { object: object.to_string(), fault: "it is missing" }
+                }
+                error => error.into(),
+            };
+            while let Some(part) = parts.try_next().await.map_err(failed)? {
                 if let Err(error) = out.write_all(&part) {
                     return Ok(Err(error));
                 }

@@ -14,6 +14,9 @@ pub enum Error {
     #[error("cannot use the object store: {0}")]
     Objects(String),
 
+    #[error("the object {object} is damaged: {fault}; restore it from a backup")]
+    Damaged { object: String, fault: &'static str },
+
     #[error("the colony has passed to another node")]
     NotWriter,
 }
@@ -24,7 +27,7 @@ impl Error {
         match self {
             Self::Database(_) => "the cluster's database is not available".into(),
             Self::Objects(_) => "the cluster's object store is not available".into(),
-            Self::Setup(_) | Self::NotWriter => self.to_string(),
+            Self::Setup(_) | Self::Damaged { .. } | Self::NotWriter => self.to_string(),
         }
     }
 
@@ -37,13 +40,16 @@ impl Error {
 
 impl From<Error> for githost::Error {
     fn from(error: Error) -> Self {
-        Self::Unavailable(error.report())
+        match error {
+            Error::Damaged { object, fault } => Self::damaged(object, fault),
+            error => Self::Unavailable(error.report()),
+        }
     }
 }
 
 impl From<Error> for std::io::Error {
     fn from(error: Error) -> Self {
-        Self::other(error.report())
+        Self::other(githost::Error::from(error))
     }
 }
 

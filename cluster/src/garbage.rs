@@ -8,6 +8,8 @@ use crate::{Cluster, Result};
 impl Cluster {
     /// Any number of nodes may do this at once. Returns how many objects went.
     pub fn sweep(&self) -> Result<usize> {
+        self.require_claim()?;
+        self.renew_claim()?;
         let database = &self.0.database;
         database.execute("DELETE FROM nodes WHERE seen < now() - interval '1 hour'", &[])?;
         // Once it is doomed no writer can name it. It is due again shortly, in case this node fails now.

@@ -5,7 +5,9 @@
 //!
 //! Calls block, and may be made from any thread.
 
+mod address;
 mod bucket;
+mod claim;
 mod database;
 mod error;
 mod garbage;
@@ -28,7 +30,8 @@ pub use journal::{Progress, Tail};
 pub use lease::{Epoch, Lease};
 pub use mirror::Mirror;
 use parking_lot::{Mutex, RwLock};
-pub use roster::{Node, NodeId, Place, Roster, Versions};
+pub use roster::{Era, Node, NodeId, Place, Roster, Versions};
+pub use shared::Entries;
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
 
@@ -39,6 +42,7 @@ pub struct Cluster(Arc<Inner>);
 struct Inner {
     id: String,
     me: NodeId,
+    connected_at: Instant,
     database: Database,
     /// For heartbeats and looks, which must not queue behind frames.
     lookout: Database,
@@ -60,20 +64,10 @@ impl Cluster {
         let database = Database::new(database, CONNECTIONS)?;
         schema::upgrade(&database)?;
 
-        let state = database.one("SELECT id, has_bucket FROM state", &[])?;
-        let id: String = state.get(0);
-        let mark = format!("cluster-{id}");
-        if !state.get::<_, bool>(1) {
-            bucket.put(&mark, bytes::Bytes::new())?;
-            database.execute("UPDATE state SET has_bucket = true", &[])?;
-        } else if !bucket.has(&mark)? {
-            return Err(Error::Setup(format!(
-                "{objects} is not the object store of this database, since it has no {mark}; give every node the same --objects"
-            )));
-        }
-        Ok(Self(Arc::new(Inner {
-            id,
+        let cluster = Self(Arc::new(Inner {
+            id: database.one("SELECT id FROM state", &[])?.get(0),
             me: NodeId::unused(),
+            connected_at: Instant::now(),
             database,
             lookout,
             bucket,
@@ -82,7 +76,8 @@ impl Cluster {
             looking: Mutex::default(),
             live: watch::Sender::default(),
             disk_failed_at: Mutex::default(),
-        })))
+        }));
+        cluster.require_bucket(objects).map(|()| cluster)
     }
 
     /// The same on all its nodes, and on no other cluster's.

@@ -9,6 +9,8 @@ use crate::{Cluster, Error, NodeId, Result};
 impl Cluster {
     /// `earlier` is the last run on the same data folder, which has ended. Should that folder be a copy, the other node is back with its next beat.
     pub fn join(&self, url: &str, earlier: Option<NodeId>) -> Result<()> {
+        self.claim_if_told()?;
+        self.require_claim()?;
         let database = &self.0.database;
         database.execute("DELETE FROM nodes WHERE id = $1", &[&earlier.map(|id| id.0)])?;
         let started = Instant::now();
@@ -25,13 +27,13 @@ impl Cluster {
     }
 
     /// Renews all this node's leases, and finds out which other nodes have not.
-    pub fn beat(&self, url: &str, is_willing: bool) -> Result<()> {
+    pub fn beat(&self, url: &str, is_reached: bool) -> Result<()> {
         // A lease promises nothing, since epochs do the fencing. So this need not wait for the disk.
         let beat = "INSERT INTO nodes SELECT $1, $2, $3, make_interval(secs => $4), clock_timestamp()
             FROM set_config('synchronous_commit', 'off', true)
             ON CONFLICT (id) DO UPDATE SET is_fit = excluded.is_fit, seen = excluded.seen";
         let has_failed = self.0.disk_failed_at.lock().is_some_and(|at| at.elapsed() < limits::NODE_UNFIT);
-        let (is_fit, lease) = (is_willing && !has_failed, limits::NODE_LEASE.as_secs_f64());
+        let (is_fit, lease) = (is_reached && !has_failed, limits::NODE_LEASE.as_secs_f64());
         self.0.lookout.query_within(limits::DATABASE_LOOK, beat, &[&self.0.me.0, &url, &is_fit, &lease])?;
         self.look_closely(true).map(drop)
     }

@@ -16,7 +16,7 @@ pub struct NodeId(pub i64);
 pub struct Node {
     pub id: NodeId,
     pub url: String,
-    /// Whether its disk works, and it is not stopping.
+    /// Whether its disk works, and other nodes reach it.
     pub is_fit: bool,
 }
 
@@ -27,16 +27,22 @@ pub struct Place {
     pub epoch: Epoch,
 }
 
+/// One run of one database server. The next may lack the last commits of this one, so all is then read again.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Era(pub(crate) i64);
+
 #[derive(Default)]
 pub struct Roster {
+    era: Era,
     placements: i64,
     pub nodes: Vec<Node>,
     pub colonies: BTreeMap<String, Place>,
 }
 
-/// Each rises with every change.
+/// Within an era, each rises with every change.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Versions {
+    pub era: Era,
     /// How many entries the directory has.
     pub directory: u64,
     pub secrets: u64,
@@ -97,15 +103,19 @@ impl Cluster {
             self.0.lookout.query_within(limits::DATABASE_LOOK, sql, parameters)
         };
         let counters = "SELECT placements, (SELECT coalesce(max(sequence) + 1, 0) FROM directory),
-            (SELECT coalesce(sum(version), 0)::bigint FROM secrets) FROM state";
+            (SELECT coalesce(sum(version), 0)::bigint FROM secrets), era FROM state";
         let _looking = self.0.looking.lock();
         let state = query(counters, &[])?;
-        let [placements, directory, secrets] =
-            [0, 1, 2].map(|at| state.first().map_or(0, |row| row.get::<_, i64>(at)));
-        let known = self.roster().placements;
-        if placements != known || counts_nodes {
+        let [placements, directory, secrets, era] =
+            [0, 1, 2, 3].map(|at| state.first().map_or(0, |row| row.get::<_, i64>(at)));
+        let (era, known) = (Era(era), self.roster().placements);
+        let is_new_era = era != self.roster().era;
+        if is_new_era {
+            self.0.database.reconnect();
+        }
+        if is_new_era || placements != known || counts_nodes {
             // A count that has gone back is that of a database restored from a backup.
-            let since = if placements < known { 0 } else { known };
+            let since = if is_new_era || placements < known { 0 } else { known };
             let changed =
                 query("SELECT name, is_deleted, writer, epoch FROM colonies WHERE placed > $1", &[&since])?;
             let nodes = query("SELECT id, url, is_fit FROM live_nodes ORDER BY url", &[])?;
@@ -127,10 +137,10 @@ impl Cluster {
                     roster.colonies.insert(row.get(0), place);
                 }
             }
-            (roster.placements, roster.nodes) = (placements, nodes.clone());
+            (roster.era, roster.placements, roster.nodes) = (era, placements, nodes.clone());
             self.0.live.send_if_modified(|live| std::mem::replace(live, nodes) != *live);
         }
-        Ok(Versions { directory: directory as u64, secrets: secrets as u64 })
+        Ok(Versions { era, directory: directory as u64, secrets: secrets as u64 })
     }
 
     /// Ends once `node` is no longer live.

@@ -13,7 +13,7 @@ pub fn upgrade(database: &Database) -> Result<()> {
     const PATIENCE: Duration = Duration::from_secs(30);
     database.with(PATIENCE, async |client| {
         let upgrade = client.transaction().await?;
-        upgrade.batch_execute("SELECT pg_advisory_xact_lock(hashtext('firetrident schema'))").await?;
+        upgrade.batch_execute("SET LOCAL lock_timeout = '30s'; SELECT pg_advisory_xact_lock(hashtext('firetrident schema'))").await?;
         let missing = upgrade.query_one("SELECT to_regnamespace('firetrident') IS NULL, to_regclass('migrations') IS NULL", &[]).await?;
         if missing.get(0) {
             upgrade.batch_execute("CREATE SCHEMA firetrident").await?;

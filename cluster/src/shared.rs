@@ -3,26 +3,36 @@
 use config::limits;
 use deadpool_postgres::GenericClient;
 
-use crate::{Cluster, Result};
+use crate::{Cluster, Era, Result};
+
+/// The end of the directory.
+pub struct Entries {
+    pub era: Era,
+    /// The number of the first. With 0, what was known before no longer counts.
+    pub first: u64,
+    pub list: Vec<Vec<u8>>,
+}
 
 impl Cluster {
-    pub fn entries_from(&self, first: u64) -> Result<Vec<Vec<u8>>> {
-        self.0.database.with(limits::DATABASE_WAIT, async |client| entries_from(client, first).await)
+    /// For a caller that has read `known` of them in `era`.
+    pub fn entries_after(&self, era: Era, known: u64) -> Result<Entries> {
+        self.0.database.with(limits::DATABASE_WAIT, async |client| entries_after(client, era, known).await)
     }
 
-    /// Shows `decide` the entries from `first` on, and adds the one that it returns, with none coming between.
+    /// Shows `decide` those entries, and adds the one that it returns, with none coming between.
     pub fn append_entry(
         &self,
-        first: u64,
-        decide: impl FnOnce(Vec<Vec<u8>>) -> Option<Vec<u8>>,
+        era: Era,
+        known: u64,
+        decide: impl FnOnce(Entries) -> Option<Vec<u8>>,
     ) -> Result<()> {
         // A node that freezes with the lock is cut off.
         let lock = "SET LOCAL idle_in_transaction_session_timeout = '2s'; SELECT pg_advisory_xact_lock(hashtext('firetrident directory'))";
         self.0.database.with(limits::DATABASE_WAIT, async |client| {
             let turn = client.transaction().await?;
             turn.batch_execute(lock).await?;
-            let news = entries_from(&turn, first).await?;
-            let sequence = (first + news.len() as u64) as i64;
+            let news = entries_after(&turn, era, known).await?;
+            let sequence = (news.first + news.list.len() as u64) as i64;
             if let Some(entry) = decide(news) {
                 turn.execute("INSERT INTO directory VALUES ($1, $2)", &[&sequence, &entry]).await?;
             }
@@ -60,8 +70,12 @@ impl Cluster {
     }
 }
 
-async fn entries_from(client: &impl GenericClient, first: u64) -> Result<Vec<Vec<u8>>> {
+async fn entries_after(client: &impl GenericClient, known_era: Era, known: u64) -> Result<Entries> {
+    let era =
+        Era(client.query_one(&client.prepare_cached("SELECT era FROM state").await?, &[]).await?.get(0));
+    let first = if era == known_era { known } else { 0 };
     let select =
         client.prepare_cached("SELECT entry FROM directory WHERE sequence >= $1 ORDER BY sequence").await?;
-    Ok(client.query(&select, &[&(first as i64)]).await?.iter().map(|row| row.get(0)).collect())
+    let list = client.query(&select, &[&(first as i64)]).await?.iter().map(|row| row.get(0)).collect();
+    Ok(Entries { era, first, list })
 }

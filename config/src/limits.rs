@@ -267,6 +267,8 @@ pub const NODE_BEAT: Duration = Duration::from_millis(250);
 pub const NODE_LEASE: Duration = Duration::from_secs(3);
 /// For how long a node whose own disk has failed is the last to be given a colony.
 pub const NODE_UNFIT: Duration = Duration::from_secs(60);
+/// How often a node has another find out whether it can be reached.
+pub const NODE_REACH: Duration = Duration::from_secs(2);
 /// How long the database has for a look at the cluster, and for anything else apart from moving its bytes.
 pub const DATABASE_LOOK: Duration = Duration::from_secs(2);
 pub const DATABASE_WAIT: Duration = Duration::from_secs(10);

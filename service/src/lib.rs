@@ -162,10 +162,8 @@ impl Service {
 
     /// Stops every colony, and leaves each `repo.git` holding all that has landed. A node hands its colonies over.
     pub fn stop(&self) -> Result<(), Problem> {
-        self.0.node.iter().for_each(|node| node.resign());
-        let stopped = self.0.colonies.stop();
         self.0.node.iter().for_each(|node| node.leave());
-        stopped
+        self.0.colonies.stop()
     }
 }
 

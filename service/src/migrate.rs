@@ -54,8 +54,7 @@ pub fn into_cluster(data: &Path, settings: &Settings, mut tell: impl FnMut(&Move
             let mirror = cluster.mirror(name.as_str(), scratch.path());
             let tail = mirror.catch_up(None)?.ok_or_else(|| vanished(&name))?;
             mirror.fill().map_err(cannot("fill", scratch.path()))?;
-            let store = Store::open_with(mirror.folder()?, &cache, None, |from| tail.open(from))?;
-            let stored = Stored::recover(store, Timestamp::now())?;
+            let stored = Stored::mirrored(&mirror, tail, &cache, None)?;
             if all_refs(&stored.store) != refs {
                 return Err(Error::damaged(format!("the copy of {name}"), "its refs differ"));
             }

@@ -87,7 +87,7 @@ impl Client {
             return Ok(response);
         }
         let foreign = |_| match status.as_u16() {
-            502..=504 => {
+            429 | 500 | 502..=504 => {
                 Problem::new(ProblemKind::Unavailable, format!("{} answers {status}", self.login.url))
             }
             _ => self.not_ours(status),

@@ -15,7 +15,11 @@ pub async fn run(output: Output) -> Result<(), Problem> {
             text += &format!(
                 "{}{}\n",
                 node.url,
-                if node.fit { "" } else { " (stopping, or its disk has failed)" }
+                if node.fit {
+                    ""
+                } else {
+                    " (out of the others' reach, or its disk has failed: see its log)"
+                }
             );
             text += &fields(&[("writes", listed(&node.writes)), ("standby for", listed(&node.standby))]);
         }

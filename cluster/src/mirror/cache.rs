@@ -18,22 +18,35 @@ impl Mirror {
 
     pub(super) fn fetch(&self, path: &Path, file: &File) -> io::Result<()> {
         let mut is_cached = file.is_cached.lock();
-        if !(*is_cached && path.exists()) && !holds(path, file) {
+        let is_held = *is_cached && path.exists() || holds(path, file);
+        if !is_held {
             let folder = path.parent().unwrap_or(path);
             self.heed(LocalDisk.create_folder(folder))?;
             let partial = self.heed(tempfile::Builder::new().prefix(TEMPORARY).tempfile_in(folder))?;
-            self.heed(self.0.cluster.0.bucket.get(&file.object, file.bytes, partial.as_file())?)?;
+            let got = self.0.cluster.0.bucket.get(&file.object, file.bytes, partial.as_file());
+            self.heed(got.map_err(|error| self.unless_replaced(error))?)?;
             if !holds(partial.path(), file) {
-                return Err(Error::Objects(format!(
-                    "{} fails its checksum; restore it from a backup",
-                    file.object
-                ))
-                .into());
+                return Err(
+                    Error::Damaged { object: file.object.clone(), fault: "it fails its checksum" }.into()
+                );
             }
             self.heed(partial.persist(path).map_err(io::Error::from))?;
         }
         *is_cached = true;
         Ok(())
+    }
+
+    /// An object may be missing only because this mirror is behind.
+    fn unless_replaced(&self, error: Error) -> Error {
+        let Error::Damaged { object, .. } = &error else { return error };
+        let named = "SELECT FROM files WHERE colony = $1 AND object = $2";
+        match self.0.cluster.0.database.query(named, &[&self.0.colony, object]) {
+            Ok(rows) if rows.is_empty() => {
+                Error::Objects(format!("{object} has been replaced and collected"))
+            }
+            Ok(_) => error,
+            Err(error) => error,
+        }
     }
 
     /// Whoever has it open goes on reading it.

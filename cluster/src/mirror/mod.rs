@@ -12,7 +12,7 @@ use bytes::Bytes;
 use config::limits;
 use githost::store::{Folder, SNAPSHOT};
 use parking_lot::Mutex;
-use tokio_postgres::IsolationLevel;
+use tokio_postgres::{IsolationLevel, Row};
 
 use crate::lease::fenced;
 use crate::{Cluster, Error, Lease, Progress, Result, Tail};
@@ -40,6 +40,17 @@ struct File {
     crc: u32,
     /// Whether the folder is known to hold it. Locked while it is fetched.
     is_cached: Mutex<bool>,
+}
+
+/// What the database has said of one moment.
+struct News {
+    progress: Progress,
+    files: Vec<Row>,
+    /// Whether those are all the files, and not only the ones that have changed.
+    is_afresh: bool,
+    frames: Vec<Row>,
+    /// As in a [`Tail`].
+    is_whole: bool,
 }
 
 impl Cluster {
@@ -109,9 +120,9 @@ impl Mirror {
                 .await?;
             let frames = moment.query(&frames, &[colony, &(from.unwrap_or(0) as i64)]).await?;
             moment.commit().await?;
-            Ok(Some((progress, since.is_none(), files, from.is_none(), frames)))
+            Ok(Some(News { progress, files, is_afresh: since.is_none(), frames, is_whole: from.is_none() }))
         })?;
-        let Some((progress, is_afresh, files, is_whole, mut frames)) = read else { return Ok(None) };
+        let Some(News { progress, files, is_afresh, mut frames, is_whole }) = read else { return Ok(None) };
         if lease.as_ref().is_some_and(|lease| lease.epoch != progress.epoch) {
             return Err(Error::NotWriter);
         }
@@ -128,7 +139,7 @@ impl Mirror {
     }
 
     /// Takes in the rows of files that have changed, or with `is_afresh` those of all.
-    fn learn(&self, rows: &[tokio_postgres::Row], is_afresh: bool) {
+    fn learn(&self, rows: &[Row], is_afresh: bool) {
         let mut files = self.0.files.lock();
         let known = if is_afresh { std::mem::take(&mut *files) } else { BTreeMap::new() };
         for row in rows {

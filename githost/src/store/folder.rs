@@ -201,7 +201,10 @@ impl Drop for Temporary {
 }
 
 fn failed(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |source| Error::Disk { action, path: path.to_owned(), source }
+    // A disk that rests on other storage can fail with an error of ours.
+    move |source| {
+        source.downcast().unwrap_or_else(|source| Error::Disk { action, path: path.to_owned(), source })
+    }
 }
 
 fn if_present<T>(read: Result<T>) -> Result<Option<T>> {

@@ -53,7 +53,7 @@ impl Slot {
     /// The caller holds `loading`.
     fn unload(&self) {
         let runner = self.runner.write().take();
-        runner.inspect(|runner| drop(runner.stop()));
+        runner.inspect(|runner| runner.abandon());
     }
 }
 
@@ -257,11 +257,13 @@ impl Colonies {
     fn stop_one(&self, name: &ColonyName, slot: &Slot) -> Result<(), Problem> {
         let mut cached = slot.loading.lock();
         let _indexed = slot.indexed.lock();
-        let stopped = slot.runner.read().clone().map(|runner| runner.stop().is_ok());
         if self.cluster.is_some() {
-            // Whatever has failed, all that was acknowledged is in the database, and the lease runs out.
-            let _ = stopped.map(|_| self.release(name, true));
-        } else if stopped != Some(true) && Store::awaits_checkpoint(&self.folder.subfolder(name.as_str())?)? {
+            // All that was acknowledged is in the database, and the next writer is already at work.
+            slot.unload();
+            return Ok(());
+        }
+        let stopped = slot.runner.read().clone().map(|runner| runner.stop().is_ok());
+        if stopped != Some(true) && Store::awaits_checkpoint(&self.folder.subfolder(name.as_str())?)? {
             // After a crash or a failure, what landed last is only in the journal.
             self.start(name, slot, &mut cached)?.stop().map_err(|(problem, _)| problem)?;
         }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use cluster::{Cluster, Epoch, Lease, Mirror, Progress};
 use colony::{AgentName, ColonyName, Problem};
-use githost::store::{Repository, Store};
+use githost::store::Repository;
 use jiff::Timestamp;
 
 use super::{Colonies, Slot, no_colony};
@@ -98,10 +98,8 @@ impl Colonies {
         let mirror = self.next_mirror(cluster, name, cached, Some(lease.clone()));
         let tail = mirror.catch_up(None).map_err(githost::Error::from)?.ok_or_else(|| no_colony(name))?;
         let earlier = still_valid(cluster, name, earlier)?;
-        let store =
-            Store::open_with(mirror.folder()?, &self.cache, earlier.as_ref(), |from| tail.open(from))?;
-        let now = Timestamp::now();
-        let engine = Engine::new(Stored::recover(store, now)?, self.index_in(cluster, name, epoch)?, now)?;
+        let stored = Stored::mirrored(&mirror, tail, &self.cache, earlier.as_ref())?;
+        let engine = Engine::new(stored, self.index_in(cluster, name, epoch)?, Timestamp::now())?;
         cached.mirror = Some(mirror);
         Ok((engine, lease))
     }
@@ -139,11 +137,7 @@ impl Colonies {
                     }
                     earlier => {
                         let earlier = still_valid(cluster, name, earlier.map(|(replica, _)| replica))?;
-                        let store =
-                            Store::open_with(mirror.folder()?, &self.cache, earlier.as_ref(), |from| {
-                                tail.open(from)
-                            })?;
-                        Stored::recover(store, Timestamp::now())?
+                        Stored::mirrored(&mirror, tail, &self.cache, earlier.as_ref())?
                     }
                 };
                 cached.mirror = Some(mirror);

@@ -6,7 +6,8 @@ use cluster::Cluster;
 use colony::{ColonyName, Problem, ProblemKind};
 use config::limits;
 
-use super::{Colonies, Slot};
+use super::{Cached, Colonies, Slot};
+use crate::runner::Runner;
 
 impl Colonies {
     /// Loads the colonies whose writer has gone, and those of this node's that have failed or whose account has changed.
@@ -47,55 +48,33 @@ impl Colonies {
 
     fn let_go_of(&self, cluster: &Cluster, name: &ColonyName, slot: &Slot) -> Result<(), Problem> {
         let Some(mut cached) = slot.loading.try_lock() else { return Ok(()) };
-        let (me, roster) = (Some(cluster.me()), cluster.roster());
-        let (place, home) =
-            (roster.colonies.get(name.as_str()).copied(), roster.home_of(name.as_str()).map(|node| node.id));
-
-        let is_mine = [roster.node_for(name.as_str()), roster.standby_of(name.as_str())]
-            .iter()
-            .any(|node| node.map(|node| node.id) == me);
-        drop(roster);
-        cached.unused_since = (!is_mine).then(|| cached.unused_since.unwrap_or_else(Instant::now));
-        let Some(place) =
-            place.filter(|_| cached.unused_since.is_none_or(|since| since.elapsed() < limits::REPLICA_IDLE))
-        else {
+        if !is_worth_keeping(cluster, name, &mut cached) {
             slot.unload();
-            *cached = Default::default();
+            *cached = Cached::default();
             self.remove_files(name, slot)?;
             self.slots.write().remove(name);
             return Ok(());
-        };
-        let runner = self.loaded(name);
-        if runner.is_none() {
-            slot.unload();
         }
-        let is_quiet = runner
-            .and_then(|runner| runner.quiet_since())
-            .is_some_and(|since| since.elapsed() > limits::HANDOVER_QUIET);
-        if is_quiet && place.writer == me && home.is_some() && home != me {
-            slot.unload();
+        let runner = self.loaded(name);
+        if should_move(cluster, name, runner.as_deref()) {
+            // First, since unloading waits for any checkpoint, and so for the object store.
             self.release(name, true)?;
             tracing::info!(colony = %name, "handed over");
+            slot.unload();
+        } else if runner.is_none() {
+            slot.unload();
         }
         Ok(())
     }
 
-    /// Refuses a colony that is another node's to load. One that this node's disk has failed with becomes that now.
+    /// Refuses a colony that is another node's to load.
     pub(super) fn require_turn(&self, cluster: &Cluster, name: &ColonyName) -> Result<(), Problem> {
-        let is_me = |node: Option<&cluster::Node>| node.is_none_or(|node| node.id == cluster.me());
-        let roster = cluster.roster();
-        let is_unfit =
-            roster.writer_of(name.as_str()).is_some_and(|writer| writer.id == cluster.me() && !writer.is_fit);
-        let is_given_up = is_unfit && !is_me(roster.home_of(name.as_str()));
-        drop(roster);
-        if is_given_up {
-            self.release(name, true)?;
-        }
+        let is_mine = cluster.roster().node_for(name.as_str()).is_none_or(|node| node.id == cluster.me());
         let moving = || {
             Problem::new(ProblemKind::Unavailable, "the colony is passing to another node")
                 .then("try again shortly")
         };
-        is_me(cluster.roster().node_for(name.as_str())).then_some(()).ok_or_else(moving)
+        is_mine.then_some(()).ok_or_else(moving)
     }
 
     fn names_where(
@@ -123,4 +102,26 @@ impl Colonies {
             *slot.failed_at.lock() = Some(Instant::now());
         }
     }
+}
+
+/// Whether this node is the colony's writer or its standby, or has had a use for it lately.
+fn is_worth_keeping(cluster: &Cluster, name: &ColonyName, cached: &mut Cached) -> bool {
+    let (roster, name) = (cluster.roster(), name.as_str());
+    let is_mine = [roster.node_for(name), roster.standby_of(name)]
+        .into_iter()
+        .flatten()
+        .any(|node| node.id == cluster.me());
+    cached.unused_since = (!is_mine).then(|| cached.unused_since.unwrap_or_else(Instant::now));
+    roster.colonies.contains_key(name)
+        && cached.unused_since.is_none_or(|since| since.elapsed() < limits::REPLICA_IDLE)
+}
+
+/// Whether this node writes a colony that belongs on another, and either is unfit or would disturb nobody.
+fn should_move(cluster: &Cluster, name: &ColonyName, runner: Option<&Runner>) -> bool {
+    let is_quiet =
+        runner.and_then(Runner::quiet_since).is_some_and(|since| since.elapsed() > limits::HANDOVER_QUIET);
+    let roster = cluster.roster();
+    roster.writer_of(name.as_str()).zip(roster.home_of(name.as_str())).is_some_and(|(writer, home)| {
+        writer.id == cluster.me() && home.id != writer.id && (is_quiet || home.is_fit && !writer.is_fit)
+    })
 }

@@ -1,7 +1,7 @@
 //! Where the directory's entries are kept, and how they become its state.
 
 use bytes::Bytes;
-use cluster::Cluster;
+use cluster::{Cluster, Entries, Era, Versions};
 use githost::store::{FileJournal, Folder, Journal};
 use githost::{Error, Result};
 
@@ -39,7 +39,9 @@ impl Log {
                 *slot = Some(journal);
                 Ok(entries)
             }
-            Self::Cluster(cluster) => Ok(cluster.entries_from(0)?.into_iter().map(Bytes::from).collect()),
+            Self::Cluster(cluster) => {
+                Ok(cluster.entries_after(Era::default(), 0)?.list.into_iter().map(Bytes::from).collect())
+            }
         }
     }
 
@@ -60,13 +62,14 @@ impl Directory {
         Ok(Self { state: log.load()?.into(), log: log.into() })
     }
 
-    /// Takes in what other nodes have added, now that there are known to be `entries` entries.
-    pub fn catch_up(&self, entries: u64) -> Result<()> {
-        if entries > self.state.read().entries
+    /// Takes in what other nodes have added, if `versions` shows any.
+    pub fn catch_up(&self, versions: Versions) -> Result<()> {
+        let (era, known) = self.known();
+        if (versions.era != era || versions.directory > known)
             && let Log::Cluster(cluster) = &*self.log.lock()
         {
-            let known = self.state.read().entries;
-            self.take_in(cluster.entries_from(known)?)?;
+            let (era, known) = self.known();
+            self.take_in(cluster.entries_after(era, known)?)?;
         }
         Ok(())
     }
@@ -81,7 +84,7 @@ impl Directory {
         if let Log::Files(_, None) = &*log {
             *self.state.write() = log.load()?;
         }
-        let known = self.state.read().entries;
+        let (era, known) = self.known();
         let entry = match &mut *log {
             Log::Files(_, slot) => {
                 let entry = decide(&self.state.read())?;
@@ -95,7 +98,7 @@ impl Directory {
             }
             Log::Cluster(cluster) => {
                 let mut decided = Ok(None);
-                let appended = cluster.append_entry(known, |news| {
+                let appended = cluster.append_entry(era, known, |news| {
                     decided = self.take_in(news).map_err(E::from).and_then(|()| decide(&self.state.read()));
                     decided.as_ref().ok()?.as_ref().map(encode)
                 });
@@ -107,9 +110,17 @@ impl Directory {
         Ok(())
     }
 
-    fn take_in(&self, entries: Vec<Vec<u8>>) -> Result<()> {
+    fn known(&self) -> (Era, u64) {
+        let state = self.state.read();
+        (state.era, state.entries)
+    }
+
+    fn take_in(&self, Entries { era, first, list }: Entries) -> Result<()> {
         let mut state = self.state.write();
-        for entry in entries {
+        if first == 0 {
+            *state = State { era, ..State::default() };
+        }
+        for entry in list {
             state.apply(serde_json::from_slice(&entry).map_err(|cause| Error::damaged(IN_CLUSTER, cause))?);
         }
         Ok(())

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use bytes::Bytes;
+use cluster::{Mirror, Tail};
 use codemap::CodeMap;
 use colony::{Colony, Record};
-use githost::store::{Archive, Repository, Store};
+use githost::store::{Archive, ObjectCache, Repository, Store};
 use githost::{Error, ObjectId, Objects, Result};
 use jiff::Timestamp;
 
@@ -35,6 +36,19 @@ impl Stored {
         colony.restore(now);
         let mut stored = Self { store, colony, state_bytes };
         stored.replay(0).map(|()| stored)
+    }
+
+    /// From a cluster. `earlier` is a repository of the same history, whose open packs are used again.
+    pub fn mirrored(
+        mirror: &Mirror,
+        tail: Tail,
+        cache: &ObjectCache,
+        earlier: Option<&Repository>,
+    ) -> Result<Self> {
+        Self::recover(
+            Store::open_with(mirror.folder()?, cache, earlier, |from| tail.open(from))?,
+            Timestamp::now(),
+        )
     }
 
     /// Takes in the next frames, which another node has written.

@@ -63,8 +63,8 @@ impl Looker {
         let versions = looked.map_err(|error| {
             Problem::new(ProblemKind::Unavailable, error.brief()).then("try again shortly")
         })?;
-        self.directory.catch_up(versions.directory)?;
-        if versions.secrets != self.known.secrets {
+        self.directory.catch_up(versions)?;
+        if (versions.era, versions.secrets) != (self.known.era, self.known.secrets) {
             self.keys.reload_signer()?;
         }
         self.known = versions;

@@ -2,6 +2,7 @@
 
 mod lookout;
 mod peers;
+mod reach;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -34,7 +35,7 @@ pub struct Node {
     /// By which the nodes know one another's calls.
     secret: String,
     url: OnceLock<String>,
-    is_willing: AtomicBool,
+    is_reached: AtomicBool,
     /// Held for a beat, so that none follows the leaving.
     has_left: Mutex<bool>,
 }
@@ -50,7 +51,7 @@ pub struct ClusterView {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct NodeView {
     pub url: String,
-    /// False while it stops, and for a minute after its disk has failed.
+    /// False while no other node reaches it, and for a minute after its disk has failed.
     pub fit: bool,
     pub writes: Vec<ColonyName>,
     /// The colonies that it keeps ready to take over.
@@ -79,7 +80,7 @@ impl Node {
             lookout: Lookout::start(cluster.clone(), directory, keys),
             cluster,
             url: OnceLock::new(),
-            is_willing: true.into(),
+            is_reached: true.into(),
             has_left: false.into(),
         }))
     }
@@ -100,20 +101,16 @@ impl Node {
                 std::thread::sleep(limits::NODE_BEAT);
             }
         });
+        tokio::spawn(self.clone().keep_checking_reach());
         const SWEEP: Duration = Duration::from_secs(5);
         self.repeat(service, limits::NODE_BEAT, Colonies::adopt_orphans);
         self.repeat(service, limits::NODE_BEAT, Colonies::let_go);
         self.repeat(service, limits::NODE_BEAT, Colonies::stand_by_all);
-        self.repeat(service, SWEEP, |_, cluster| while cluster.sweep().is_ok_and(|count| count > 0) {});
+        self.repeat(service, SWEEP, |_, cluster| sweep(cluster));
         Ok(())
     }
 
-    /// Has the other nodes pass this one over from now on.
-    pub fn resign(&self) {
-        self.is_willing.store(false, Ordering::SeqCst);
-        self.beat();
-    }
-
+    /// The other nodes take its colonies over at once.
     pub fn leave(&self) {
         let mut has_left = self.has_left.lock();
         *has_left = true;
@@ -125,7 +122,7 @@ impl Node {
     fn beat(&self) -> bool {
         let has_left = self.has_left.lock();
         if let Some(url) = self.url.get().filter(|_| !*has_left) {
-            let _ = self.cluster.beat(url, self.is_willing.load(Ordering::SeqCst));
+            let _ = self.cluster.beat(url, self.is_reached.load(Ordering::SeqCst));
         }
         !*has_left
     }
@@ -139,6 +136,17 @@ impl Node {
                 tokio::time::sleep(pause).await;
             }
         });
+    }
+}
+
+/// A store that is away is told of where it is needed.
+fn sweep(cluster: &Cluster) {
+    loop {
+        match cluster.sweep() {
+            Ok(1..) => {}
+            Err(cluster::Error::Setup(cause)) => return tracing::error!("no garbage is collected: {cause}"),
+            _ => return,
+        }
     }
 }
 

@@ -1,5 +1,8 @@
 //! Calls from one node to another.
 
+use std::sync::Arc;
+
+use cluster::NodeId;
 use colony::{AgentName, ColonyName, ErrorBody, Problem, ProblemKind};
 use githost::ObjectId;
 use githost::wire::Credential;
@@ -7,16 +10,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use ssh_key::PublicKey;
 
+use super::Node;
 use crate::Service;
 use crate::keys::digest;
 use crate::tools::{Arguments, Tool};
 
-/// The other node that takes a colony's writes.
+/// Another node, such as the one that takes a colony's writes.
 pub struct Peer {
     pub url: String,
     pub http: reqwest::Client,
-    id: cluster::NodeId,
-    node: std::sync::Arc<super::Node>,
+    pub(super) id: NodeId,
+    node: Arc<Node>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -26,6 +30,16 @@ pub enum PeerCall {
     Tool { token: Option<String>, key: Option<String>, colony: String, tool: String, arguments: Arguments },
     /// A replica has sent these commits, to the holder of a lease's token if one is named.
     Fetched { colony: ColonyName, wants: Vec<ObjectId>, lessee: Option<AgentName> },
+    /// Whether this node answers at its address.
+    CallBack { node: i64 },
+    /// The id of the node that answers.
+    Name,
+}
+
+impl Node {
+    pub(super) fn peer(self: &Arc<Self>, other: cluster::Node) -> Peer {
+        Peer { url: other.url, id: other.id, http: self.http.clone(), node: self.clone() }
+    }
 }
 
 impl Peer {
@@ -50,11 +64,13 @@ impl Peer {
         }
     }
 
+    pub(super) fn request(&self, call: &PeerCall) -> reqwest::RequestBuilder {
+        self.http.post(format!("{}{}", self.url, Self::PATH)).bearer_auth(&self.node.secret).json(call)
+    }
+
     pub(crate) async fn call(&self, call: PeerCall) -> Result<Value, Problem> {
-        let request =
-            self.http.post(format!("{}{}", self.url, Self::PATH)).bearer_auth(&self.node.secret).json(&call);
         let answer = async {
-            let response = request.send().await?;
+            let response = self.request(&call).send().await?;
             if response.status().is_success() {
                 response.json().await.map(Ok)
             } else {
@@ -86,7 +102,7 @@ impl Service {
         let node = self.0.node.as_ref()?;
         let other =
             node.cluster.roster().node_for(colony).filter(|other| other.id != node.cluster.me())?.clone();
-        Some(Peer { url: other.url, id: other.id, http: node.http.clone(), node: node.clone() })
+        Some(node.peer(other))
     }
 
     pub fn require_peer(&self, credential: &Credential) -> Result<(), Problem> {
@@ -98,7 +114,10 @@ impl Service {
 
     /// The caller has passed [`Self::require_peer`]. No call is passed on again.
     pub async fn answer_peer(&self, call: PeerCall) -> Result<Value, Problem> {
+        let Some(me) = &self.0.node else { return Ok(Value::Null) };
         match call {
+            PeerCall::CallBack { node } => Ok(me.reaches(NodeId(node)).await.into()),
+            PeerCall::Name => Ok(me.cluster.me().0.into()),
             PeerCall::Tool { token, key, colony, tool, arguments } => {
                 let tool = Tool::any_named(&tool)?;
                 let key = key

@@ -63,7 +63,11 @@ impl Loop {
             }
             self.upkeep.tend(&mut self.engine)?;
         }
-        self.upkeep.settle(&mut self.engine)
+        if self.shared.is_abandoned.load(Ordering::SeqCst) {
+            Ok(())
+        } else {
+            self.upkeep.settle(&mut self.engine)
+        }
     }
 
     /// What has queued, after sleeping until there is something to do. `None` once told to stop.

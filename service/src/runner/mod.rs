@@ -8,7 +8,7 @@ mod testers;
 mod watchers;
 mod webhooks;
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -100,6 +100,7 @@ struct Shared {
     /// What people wait for. It is done ahead of all that agents have queued, in a cycle of its own.
     urgent: Mutex<Vec<Job>>,
     archivists: Mutex<Vec<oneshot::Sender<Archive>>>,
+    is_abandoned: AtomicBool,
     /// Why the loop has failed, and when.
     failure: OnceLock<(Problem, Instant)>,
 }
@@ -134,6 +135,7 @@ impl Runner {
             archivists: Mutex::default(),
             front: RwLock::new(Front::of(engine.colony())),
             feed: feed.downgrade(),
+            is_abandoned: false.into(),
             failure: OnceLock::new(),
         });
         let (repository, index) = (engine.repository().clone(), engine.index().clone());
@@ -327,6 +329,12 @@ impl Runner {
 
     pub fn is_running(&self) -> bool {
         !self.requests.is_closed() && !self.index.has_failed()
+    }
+
+    /// Ends the loop without a last checkpoint, for a colony that is deleted or has another writer.
+    pub fn abandon(&self) {
+        self.shared.is_abandoned.store(true, Ordering::SeqCst);
+        let _ = self.stop();
     }
 
     /// Ends the loop after a last checkpoint. Says when it failed instead, if it did.

@@ -60,7 +60,12 @@ pub async fn run(
 ) -> Result<(), Problem> {
     let mut stop = std::pin::pin!(super::serve::stop_signal()?);
     let line = Arc::new(Line::new(Client::connect()?, &colony));
-    line.ask::<()>(&Ask::Hello).await?;
+    // A wrong token is told of now, and a server that is away is waited for.
+    if let Err(problem) = line.ask::<()>(&Ask::Hello).await
+        && problem.kind != ProblemKind::Unavailable
+    {
+        return Err(problem);
+    }
     // What one server's colony has installed must not serve another's of the same name.
     let server = line.client.login.url.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let folder = folder

@@ -1,0 +1,105 @@
+//! A database's address, and finding the one of its hosts that takes writes.
+
+use std::net::IpAddr;
+
+use deadpool_postgres::{ConfigConnectImpl, Connect};
+use futures_util::future::{BoxFuture, select_ok};
+use futures_util::{FutureExt, TryFutureExt};
+use rustls_platform_verifier::ConfigVerifierExt;
+use tokio::task::JoinHandle;
+use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
+use tokio_postgres::{Client, Config, NoTls};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use crate::error::explain;
+use crate::{Error, Result};
+
+/// They are all tried at once, since one that has failed may never answer.
+pub struct Hosts(Vec<(Config, Box<dyn Connect>)>);
+
+impl Hosts {
+    pub fn new(url: &str) -> Result<Self> {
+        let with_connector = |config: Config| {
+            if config.get_ssl_mode() == SslMode::Disable {
+                return Ok((config, Box::new(ConfigConnectImpl { tls: NoTls }) as Box<dyn Connect>));
+            }
+            let tls = rustls::ClientConfig::with_platform_verifier()
+                .map_err(|cause| Error::Setup(format!("cannot load the system's certificates: {cause}")))?;
+            Ok((config, Box::new(ConfigConnectImpl { tls: MakeRustlsConnect::new(tls) })))
+        };
+        parse(url)?.into_iter().map(with_connector).collect::<Result<_>>().map(Self)
+    }
+}
+
+impl Connect for Hosts {
+    fn connect(&self, _: &Config) -> BoxFuture<'_, Result<(Client, JoinHandle<()>), tokio_postgres::Error>> {
+        let tries = self.0.iter().map(|(config, connector)| connector.connect(config));
+        select_ok(tries).map_ok(|(connection, _)| connection).boxed()
+    }
+}
+
+/// One for each host, so at least one.
+fn parse(url: &str) -> Result<Vec<Config>> {
+    let rest = url.strip_prefix("postgres://").or(url.strip_prefix("postgresql://"));
+    let rest = rest.ok_or_else(|| wrong("is not a PostgreSQL address"))?;
+    let (user, rest) = rest.split_at(rest.find('@').map_or(0, |at| at + 1));
+    let (hosts, rest) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+    let rest = rest.replace("sslmode=verify-full", "sslmode=require");
+    hosts.split(',').map(|host| parse_one(&format!("postgres://{user}{host}{rest}"))).collect()
+}
+
+/// Unless the address says otherwise, a connection that leaves the machine is encrypted. A certificate is always checked.
+fn parse_one(url: &str) -> Result<Config> {
+    let mut config: Config = url.parse().map_err(|cause| wrong(&format!("has an {}", explain(&cause))))?;
+    let is_local = |host: &Host| match host {
+        Host::Tcp(name) => {
+            name == "localhost" || name.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+        }
+        Host::Unix(_) => true,
+    };
+    if config.get_ssl_mode() == SslMode::Prefer {
+        let is_local =
+            config.get_hosts().iter().all(is_local) && config.get_hostaddrs().iter().all(IpAddr::is_loopback);
+        config.ssl_mode(if is_local { SslMode::Disable } else { SslMode::Require });
+    }
+    if let (None, Ok(password)) = (config.get_password(), std::env::var("PGPASSWORD")) {
+        config.password(password);
+    }
+    config.application_name("firetrident").target_session_attrs(TargetSessionAttrs::ReadWrite);
+    Ok(config)
+}
+
+/// The address is not repeated, since it may hold a password.
+fn wrong(cause: &str) -> Error {
+    Error::Setup(format!("--database {cause}; write one such as postgres://user@host/firetrident"))
+}
+
+#[cfg(test)]
+mod tests {
+    use SslMode::{Disable, Require};
+
+    use super::*;
+
+    #[test]
+    fn only_a_local_connection_is_plain_by_default() {
+        let modes = |url| Vec::from_iter(parse(url).unwrap().iter().map(Config::get_ssl_mode));
+        assert_eq!(modes("postgres://ft@127.0.0.1/ft"), [Disable]);
+        assert_eq!(modes("postgres://ft@%2Frun%2Fpostgresql/ft"), [Disable]);
+        assert_eq!(modes("postgres://ft:a,b@localhost,db.example:5433/ft"), [Disable, Require]);
+        assert_eq!(modes("postgres:///ft?hostaddr=192.0.2.1"), [Require]);
+        assert_eq!(modes("postgres://ft@localhost/ft?sslmode=verify-full"), [Require]);
+        assert_eq!(modes("postgres://ft@db.example/ft?sslmode=disable"), [Disable]);
+    }
+
+    #[test]
+    fn a_refusal_never_repeats_the_password() {
+        for url in [
+            "mysql://ft:hunter2@db/ft",
+            "postgres://ft:hunter2@db:port/ft",
+            "postgres://ft:hunter2@db/ft?odd=1",
+        ] {
+            let refusal = parse(url).unwrap_err().to_string();
+            assert!(refusal.contains("postgres://user@host") && !refusal.contains("hunter2"), "{refusal}");
+        }
+    }
+}
