@@ -32,10 +32,10 @@ class Node:
         own = ["--data", str(self.data), "--http", self.http, "--ssh", self.ssh, "--config", "ft.toml"]
         return [FT, "serve", *own, *self.flags]
 
-    def start(self, *prefix: str) -> "Node":
+    def start(self) -> "Node":
         with open(self.log, "a") as log:
             self.process = subprocess.Popen(
-                [*prefix, *self.command],
+                self.command,
                 cwd=self.site.home,
                 env=self.site.env,
                 stdout=subprocess.PIPE,

@@ -119,6 +119,9 @@ class Seaweed:
     def read(self, name: str) -> bytes:
         return bytes(OPENER.open(f"{self.filer}/{name}", timeout=30).read())
 
+    def delete(self, name: str) -> None:
+        OPENER.open(urllib.request.Request(f"{self.filer}/{name}", method="DELETE"), timeout=30)
+
     def write(self, name: str, content: bytes) -> None:
         OPENER.open(urllib.request.Request(f"{self.filer}/{name}", content, method="PUT"), timeout=30)
 

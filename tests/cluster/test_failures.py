@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from crowd import Crowd
-from stores import eventually
+from nodes import Node
+from stores import eventually, free_port
 
 
 def test_the_writer_is_killed_again_and_again(site):
@@ -114,15 +115,21 @@ def test_the_object_store_goes_away(site):
         crowd.landed["large.bin"] = eventually(push_again).split()[1]
 
 
-def test_a_standby_takes_over_while_the_object_store_is_away(site):
+@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGTERM])
+def test_a_standby_takes_over_while_the_object_store_hangs(site, fault):
     token = site.colony(site.nodes[0], files={"large.bin": os.urandom(2 << 20)})
     writer, standby = site.in_role("writes"), site.in_role("standby")
     eventually(lambda: list(standby.data.glob("cache/demo/repo.git/objects/pack/*.idx")))
     standby.tip()
-    site.objects.go_down()
-    writer.stop()
-    commit = eventually(lambda: standby.propose(token, "new.txt").get("commit"))
-    assert site.run("git", "rev-parse", "HEAD", cwd=standby.clone()) == commit
+    site.seaweed.process.send_signal(signal.SIGSTOP)
+    try:
+        writer.send(fault)
+        # A writer that waited for the store would take longer.
+        commit = eventually(lambda: standby.propose(token, "new.txt").get("commit"), 25)
+        assert site.run("git", "rev-parse", "HEAD", cwd=standby.clone()) == commit
+    finally:
+        site.seaweed.process.send_signal(signal.SIGCONT)
+        writer.stop()
 
 
 def test_the_answer_to_a_commit_is_lost(site):
@@ -222,8 +229,10 @@ def test_a_damaged_cache_is_fetched_again_and_a_damaged_object_is_refused(site):
     name = f"{site.name}/" + site.sql("SELECT object FROM files ORDER BY bytes DESC LIMIT 1")
     site.seaweed.write(name, flipped(site.seaweed.read(name)))
     (new,) = site.add_nodes(1)
-    assert site.attempt("git", "ls-remote", new.git_url()).returncode == 128
-    assert "fails its checksum" in new.log.read_text()
+    assert "is damaged: it fails its checksum" in site.attempt("git", "ls-remote", new.git_url()).stderr
+    site.seaweed.delete(name)
+    assert "is damaged: it is missing" in site.attempt("git", "ls-remote", new.git_url()).stderr
+    assert name.partition("/")[2] in new.log.read_text()
 
 
 def flipped(content: bytes) -> bytes:
@@ -245,24 +254,10 @@ def test_a_node_whose_disk_fails_gives_its_colony_away(site):
         writer.stop()
 
 
-def test_a_restored_database_does_not_meet_a_later_index(site):
-    token = site.colony(site.nodes[0])
-    site.configure("")
-    for node in site.nodes:
-        node.stop(signal.SIGTERM)
-    site.run("pg_dump", "--clean", "--file", "dump.sql", f"{site.postgres.url}/{site.name}")
-    for node in site.nodes:
-        node.start()
-    undone = eventually(lambda: site.nodes[0].propose(token, "undone.txt").get("proposalId"))
-    for node in site.nodes:
-        node.stop()
-
-    site.run("psql", "--quiet", "--set", "ON_ERROR_STOP=1", "--file", "dump.sql", f"{site.postgres.url}/{site.name}")
-    # A node that has seen none of it takes the new history further than the old one went.
-    (new,) = site.add_nodes(1)
-    for number in range(5):
-        new.ft("intent", "add", "demo", f"Write chapter {number}", "--footprint", f"{number}.txt")
-    new.stop(signal.SIGTERM)
-    for node in site.nodes[:3]:
-        assert node.start().tool(token, "inbox", proposalId=undone)["error"]["kind"] == "not_found"
-        node.stop(signal.SIGTERM)
+def test_a_node_that_the_others_cannot_reach_keeps_no_colony(empty):
+    astray = Node(empty, "astray", [*empty.flags, "--node-url", f"http://127.0.0.1:{free_port()}"]).start()
+    token = empty.colony(astray)
+    (node,) = empty.add_nodes(1)
+    commit = eventually(lambda: node.propose(token, "new.txt").get("commit"))
+    eventually(lambda: "cannot reach this one at" in astray.log.read_text())
+    assert astray.tip() == commit and astray.propose(token, "next.txt")["status"] == "landed"

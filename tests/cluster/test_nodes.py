@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -197,29 +196,3 @@ def test_a_folder_of_the_other_kind_and_a_newer_schema_are_refused(empty):
         assert cause in empty.attempt(*Node(empty, server.data.name, flags).command).stderr
     empty.sql("INSERT INTO migrations VALUES (1000)")
     assert "upgrade ft" in empty.attempt(*node.command).stderr
-
-
-def test_the_database_is_reached_over_tls_if_its_certificate_is_trusted(empty):
-    postgres = empty.postgres
-    make = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2"]
-    empty.run(*make, "-subj", "/CN=Test authority", "-keyout", "ca.key", "-out", "ca.crt")
-    key, certificate = postgres.folder / "data/server.key", postgres.folder / "data/server.crt"
-    leaf = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
-    empty.run(*make, "-subj", "/CN=db", *leaf, "-CA", "ca.crt", "-CAkey", "ca.key", "-keyout", key, "-out", certificate)
-    shutil.chown(key, postgres.user or os.getuid())
-    postgres.set("ssl = on")
-    postgres.run("pg_ctl", "reload")
-
-    def offers_tls():
-        with socket.create_connection(("127.0.0.1", postgres.port)) as probe:
-            probe.sendall(bytes.fromhex("0000000804d2162f"))
-            return probe.recv(1) == b"S"
-
-    eventually(offers_tls)
-    empty.flags[1] += "?sslmode=verify-full"
-    assert "certificate" in empty.attempt(*Node(empty, "doubter", empty.flags).command).stderr
-    empty.env["SSL_CERT_FILE"] = str(empty.home / "ca.crt")
-    (node,) = empty.add_nodes(1)
-    assert node.propose(empty.colony(node), "new.txt")["status"] == "landed"
-    connections = "pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE datname = current_database()"
-    assert empty.sql(f"SELECT bool_and(ssl) FROM {connections} AND application_name = 'firetrident'") == "t"

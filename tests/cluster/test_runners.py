@@ -91,6 +91,21 @@ def test_a_run_goes_to_another_runner_when_its_own_dies(empty, start_runner):
     assert [run["result"] for run in node.json("tests", "demo")["runs"]] == ["passed"]
 
 
+def test_a_runner_waits_for_a_server_that_has_yet_to_start(empty):
+    node = Node(empty, "own", []).start()
+    empty.colony(node)
+    token = node.ft("token", "create", "demo", "--name", "ci", "--role", "runner")
+    node.stop()
+    env = empty.env | {"FT_URL": node.url, "FT_TOKEN": token}
+    with subprocess.Popen([FT, "runner", "demo"], env=env, stderr=subprocess.PIPE, text=True) as runner:
+        try:
+            assert runner.stderr and any("Trying again" in line for line in runner.stderr)
+            node.start()
+            eventually(lambda: node.json("tests", "demo")["runners"] == ["ci"])
+        finally:
+            runner.kill()
+
+
 def test_a_runner_goes_on_with_the_next_writer(site, start_runner):
     site.colony(site.nodes[0])
     writer = site.in_role("writes")

@@ -45,6 +45,11 @@ impl Grant {
         self.caller.role == colony::Role::Runner
     }
 
+    /// A runner's token that has expired stays until it is revoked, so that tests never come back to the server unasked.
+    fn is_held(&self) -> bool {
+        self.is_live() || self.is_runners()
+    }
+
     fn is_live(&self) -> bool {
         self.expires.is_none_or(|expires| expires > Timestamp::now())
     }
@@ -79,7 +84,6 @@ impl Directory {
         self.all_grants_of(id).into_iter().find(Grant::is_runners)
     }
 
-    /// A token that has expired counts until it is revoked, so that tests never come back to the server unasked.
     pub fn has_runners(&self, colony: &ColonyName) -> bool {
         let state = self.state.read();
         let mut grants = state.by_holder.get(colony).into_iter().flat_map(BTreeMap::values).flatten();
@@ -116,10 +120,7 @@ impl Directory {
     pub fn grants_in(&self, colony: &ColonyName, kind: CredentialKind) -> Vec<Grant> {
         let state = self.state.read();
         let grants = state.by_holder.get(colony).into_iter().flat_map(BTreeMap::values).flatten();
-        grants
-            .filter(|grant| grant.kind == kind && (grant.is_live() || grant.is_runners()))
-            .cloned()
-            .collect()
+        grants.filter(|grant| grant.kind == kind && grant.is_held()).cloned().collect()
     }
 
     pub fn signers(&self) -> Vec<(PublicKey, Timestamp)> {
@@ -233,7 +234,7 @@ impl State {
             .and_then(|holders| holders.get(name))
             .into_iter()
             .flatten()
-            .filter(|grant| grant.is_live())
+            .filter(|grant| grant.is_held())
     }
 
     fn apply(&mut self, entry: Entry) {
@@ -266,5 +267,28 @@ impl State {
                 self.signers.extend(PublicKey::from_openssh(&key).map(|key| (key, at)))
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_runners_token_that_has_expired_opens_nothing_and_keeps_tests_off_the_server() {
+        let folder = tempfile::tempdir().unwrap();
+        let (data, _lock) = crate::take_folder(folder.path()).unwrap();
+        let directory = Directory::open(Log::in_folder(&data).unwrap()).unwrap();
+        let (colony, name): (ColonyName, AgentName) = ("shop".parse().unwrap(), "ci".parse().unwrap());
+        let (kind, at) = (CredentialKind::Token, Timestamp::UNIX_EPOCH);
+        let caller = Caller { name: name.clone(), role: colony::Role::Runner };
+        let grant =
+            Grant { kind, id: "digest".into(), colony: colony.clone(), caller, at, expires: Some(at) };
+        directory.grant(grant, None).unwrap();
+
+        assert!(directory.runner_grant("digest").is_none() && directory.has_runners(&colony));
+        assert_eq!(directory.grants_in(&colony, kind).len(), 1);
+        directory.revoke(&colony, kind, &name).unwrap();
+        assert!(!directory.has_runners(&colony));
     }
 }
