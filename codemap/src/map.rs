@@ -288,7 +288,7 @@ fn key(kind: u8, subject: &[u8], file: &RepoPath) -> Vec<u8> {
 }
 
 fn encode(value: &impl Serialize) -> Vec<u8> {
-    postcard::to_stdvec(value).expect("an entry of the map always encodes")
+    postcard::to_vec(value).expect("an entry of the map always encodes")
 }
 
 fn decode<T: DeserializeOwned>(value: &[u8]) -> Result<T> {

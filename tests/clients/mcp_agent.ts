@@ -1,5 +1,5 @@
 // Takes an intent and lands it with the official TypeScript client, and prints the verdict.
-// Usage: mcp_agent.js <v1 | legacy | a protocol revision> <http | stdio>
+// Usage: mcp_agent.ts <v1 | legacy | a protocol revision> <http | stdio>
 import assert from "node:assert/strict";
 
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";

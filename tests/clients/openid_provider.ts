@@ -1,6 +1,6 @@
 // An OpenID provider on loopback, at which any name signs in with any password.
 //
-//   openid_provider.js PORT REDIRECT_URI
+//   openid_provider.ts PORT REDIRECT_URI
 
 import Provider from "oidc-provider";
 

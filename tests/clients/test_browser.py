@@ -2,13 +2,13 @@
 
 import email
 import email.policy
-import os
 import re
 import shutil
 import socket
 import subprocess
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 from aiosmtpd.controller import Controller
@@ -58,7 +58,12 @@ def letters(host: Host) -> Iterator[list[str]]:
         f"[accounts.providers.acme]\nissuer = 'http://127.0.0.1:{port}'\nclient_id = 'firetrident'\nsecret_env = 'SECRET'\n"
         "[accounts.mail]\nurl_env = 'MAIL'\nfrom = 'ft@example.test'\nto = 'operator@example.test'\n"
     )
-    command = ["node", f"{os.environ['CLIENTS_JS']}/openid_provider.js", str(port), f"{host.url}/account/callback/acme"]
+    command = [
+        "node",
+        str(Path(__file__).with_name("openid_provider.ts")),
+        str(port),
+        f"{host.url}/account/callback/acme",
+    ]
     with subprocess.Popen(command, env=host.env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as provider:
         try:
             assert provider.stdout and b"ready\n" in provider.stdout

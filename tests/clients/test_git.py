@@ -1,6 +1,5 @@
 """Other implementations of git, git-lfs and nginx."""
 
-import os
 import random
 import socket
 import subprocess
@@ -53,7 +52,7 @@ def test_jgit_clones_and_lands(host: Host) -> None:
 
 
 def test_isomorphic_git_clones_and_lands(host: Host) -> None:
-    host.run("node", Path(os.environ["CLIENTS_JS"]) / "git_agent.js", host.git_url, "clone")
+    host.run("node", Path(__file__).with_name("git_agent.ts"), host.git_url, "clone")
     assert host.trunk_text("a.txt") == "two\n"
 
 

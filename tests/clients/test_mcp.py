@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-import os
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -57,7 +57,7 @@ def test_the_python_client_lands_a_change(host, transport, mode):
 @pytest.mark.parametrize("client", ["v1", "legacy", MODERN])
 @pytest.mark.parametrize("transport", ["http", "stdio"])
 def test_the_typescript_client_lands_a_change(host, transport, client):
-    script = f"{os.environ['CLIENTS_JS']}/mcp_agent.js"
+    script = str(Path(__file__).with_name("mcp_agent.ts"))
     assert host.run("node", script, client, transport, FT_URL=host.url, FT_TOKEN=host.token, FT_BIN=FT) == "landed"
     assert host.trunk_text("a.txt") == "two\n"
 

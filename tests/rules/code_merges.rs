@@ -40,6 +40,7 @@ fn a_clean_merge_that_has_a_key_or_a_member_twice_or_does_not_parse_goes_back() 
         ("a.yaml", "d:\n<  a: 1\n  b: 1\n>", "  k: 1\n", "  k: 2\n", "the key d.k twice"),
         ("a.toml", "[d]\n<a = 1\nb = 1\n>", "k = 1\n", "k = 2\n", "duplicate key"),
         ("a.ts", "class A {\n<  a() {}\n  b() {}\n>}\n", "  k() {}\n", "  k(x) {}\n", "k in A twice"),
+        ("a.js", "const o = {\n<  a: 1,\n  b: 1,\n>}\n", "  k() {},\n", "  k: 2,\n", "k in o twice"),
         (
             "a.ts",
             "<let a\nlet b\n>",

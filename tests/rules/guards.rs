@@ -223,6 +223,16 @@ fn a_name_is_followed_through_re_exports_and_may_move_behind_them() {
 }
 
 #[test]
+fn a_method_of_module_exports_is_an_export() {
+    let colony = Scenario::with_files(&[
+        ("lib.js", "module.exports = { one() {}, two() {} }\n"),
+        ("app.js", "const { one } = require('./lib')\n"),
+    ]);
+    let removal = colony.agent("al").writes("lib.js", "module.exports = { two() {} }\n");
+    assert_says(&removal.verdict(), &["app.js:1 uses one, which lib.js"]);
+}
+
+#[test]
 fn what_is_hidden_or_loses_its_alias_counts_as_removed() {
     let (script, rust) = (PROJECTS[0].colony(), PROJECTS[2].colony());
     assert_says(

@@ -33,10 +33,8 @@ impl Tester for Suite {
                 && !text("ignored.txt").contains(&name)
                 && (files.is_empty() || files.contains(path))
         };
-        let mut flakes = self
-            .flakes
-            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1))
-            .is_ok();
+        let mut flakes =
+            self.flakes.try_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1)).is_ok();
         let (mut cases, mut has_failed) = (String::new(), false);
         for (file, _) in codemap::files_of(objects, tree, is_run)? {
             for (name, claim) in

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::Name;
 
-pub(crate) type Arities = SmallVec<[Arity; 1]>;
+pub(crate) type Arities = SmallVec<Arity, 1>;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Signature {
@@ -26,7 +26,7 @@ pub(crate) struct Arity {
     pub least: u16,
     pub most: u16,
     /// The hashes of the names of those parameters.
-    pub order: SmallVec<[u32; 4]>,
+    pub order: SmallVec<u32, 4>,
     /// The parameters that can be given by name.
     pub named: Vec<Parameter>,
     pub takes_any_name: bool,
@@ -97,7 +97,7 @@ impl Signature {
 impl Arity {
     /// With `takes_rest`, the last of `names` stands for any number of arguments.
     pub fn new<'a>(names: impl Iterator<Item = &'a str>, least: usize, takes_rest: bool) -> Self {
-        let order: SmallVec<_> = names.map(crate::name_hash).collect();
+        let order: SmallVec<_, _> = names.map(crate::name_hash).collect();
         Self {
             least: count(least),
             most: if takes_rest { u16::MAX } else { count(order.len()) },

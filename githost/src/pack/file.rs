@@ -83,7 +83,7 @@ impl Pack {
             let at = if tries < GUESSES { guess.clamp(low, high - 1) } else { low.midpoint(high - 1) };
             let found = self.index.oid_at_index(at as u32).as_bytes();
             match (lead(found), found).cmp(&(lead(wanted), wanted)) {
-                std::cmp::Ordering::Equal => return Some(self.index.pack_offset_at_index(at as u32)),
+                std::cmp::Ordering::Equal => return Some(self.offset_at(at as u32)),
                 std::cmp::Ordering::Less => low = at + 1,
                 std::cmp::Ordering::Greater => high = at,
             }
@@ -217,10 +217,15 @@ impl Pack {
         ObjectId::from_bytes(self.index.oid_at_index(position).as_bytes()).expect("the index holds SHA-1 ids")
     }
 
+    /// One that the index has lost is the pack's end, so that reading there tells of the damage.
+    fn offset_at(&self, position: u32) -> u64 {
+        self.index.pack_offset_at_index(position).unwrap_or(self.data.len() as u64)
+    }
+
     fn by_offset(&self) -> &[(u64, u32)] {
         self.by_offset.get_or_init(|| {
             let positions = 0..self.index.num_objects();
-            let mut entries: Vec<_> = positions.map(|at| (self.index.pack_offset_at_index(at), at)).collect();
+            let mut entries: Vec<_> = positions.map(|at| (self.offset_at(at), at)).collect();
             entries.sort_unstable();
             entries
         })

@@ -21,7 +21,7 @@ use crate::{Kind, ObjectId};
 pub(crate) const HEADER_LEN: usize = 12;
 /// How much of a pack is made before it is passed on.
 pub(crate) const CHUNK_BYTES: usize = 512 << 10;
-const HASH: gix_hash::Kind = gix_hash::Kind::Sha1;
+pub(crate) const HASH: gix_hash::Kind = gix_hash::Kind::Sha1;
 
 type Header = gix_pack::data::entry::Header;
 

@@ -107,7 +107,10 @@ impl Visit {
         wants.iter().for_each(|id| arguments.want(gix_hash::oid::from_bytes_unchecked(id.as_bytes())));
         haves.iter().for_each(|id| arguments.have(gix_hash::oid::from_bytes_unchecked(id.as_bytes())));
         let mut reply = arguments.send(&mut self.transport, true).map_err(failed)?;
-        if !Response::from_line_reader(self.protocol, &mut reply, true, false).map_err(failed)?.has_pack() {
+        if !Response::from_line_reader(self.protocol, crate::pack::HASH, &mut reply, true, false)
+            .map_err(failed)?
+            .has_pack()
+        {
             return Err(Error::invalid("it has sent no pack"));
         } else if is_banded {
             reply.set_progress_handler(Some(Box::new(|_, _| std::ops::ControlFlow::Continue(()))));

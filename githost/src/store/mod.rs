@@ -281,8 +281,8 @@ impl Store {
         let capacity =
             objects.iter().map(|record| record.data.len() + 48).sum::<usize>() + events.len() + 256;
         let frame = Frame { packs, objects, refs: refs.into_iter().collect(), events: &events };
-        let frame =
-            postcard::to_extend(&frame, Vec::with_capacity(capacity)).expect("a frame always encodes");
+        let frame = postcard::serialize_with_flavor(&frame, Vec::with_capacity(capacity))
+            .expect("a frame always encodes");
         self.journal.append(sequence, &frame)?;
 
         let unpublished = self.apply(&frame.into())?;

@@ -33,7 +33,7 @@ impl<'a> Snapshot<'a> {
     }
 
     pub fn write(&self, folder: &Folder) -> Result<()> {
-        let body = postcard::to_stdvec(self).expect("a snapshot always encodes");
+        let body = postcard::to_vec(self).expect("a snapshot always encodes");
         folder.replace(FILE, &[MAGIC, &crc32fast::hash(&body).to_le_bytes(), &body].concat())
     }
 }

@@ -143,7 +143,7 @@ pub fn inspect(context: Context<'_>, proposal: &Proposal, mut plan: Plan) -> Res
             .into_iter()
             .flatten(),
     );
-    let replayed = Some(scratch.into_additions()).filter(|_| !screening.residue.is_empty());
+    let replayed = (!screening.residue.is_empty()).then(|| scratch.into_additions());
     replayed.into_iter().for_each(|replayed| objects.absorb(replayed));
     plan.objects = objects.into_additions();
     Ok(Inspection {

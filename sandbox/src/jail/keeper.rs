@@ -27,7 +27,7 @@ pub fn take_over_if_asked() {
         io::stdin().read_to_end(&mut order).ok().and_then(|_| postcard::from_bytes(&order).ok())
         && let Some(outcome) = enter(order).transpose()
     {
-        answer(&postcard::to_stdvec(&outcome).unwrap_or_default());
+        answer(&postcard::to_vec(&outcome).unwrap_or_default());
     }
     exit(0)
 }

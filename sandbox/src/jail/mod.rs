@@ -181,7 +181,7 @@ impl Jail {
         };
         mapped.map_err(|cause| Error(format!("cannot give the jail its user: {cause}; {ADVICE}")))?;
         input
-            .write_all(&postcard::to_stdvec(order).map_err(cannot("describe the command"))?)
+            .write_all(&postcard::to_vec(order).map_err(cannot("describe the command"))?)
             .map_err(cannot("instruct the jail"))
     }
 }

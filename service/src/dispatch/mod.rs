@@ -234,5 +234,5 @@ impl RunnerAccess {
 }
 
 fn encode(answer: &impl Serialize) -> Answer {
-    Ok(postcard::to_stdvec(answer).expect("an answer always encodes"))
+    Ok(postcard::to_vec(answer).expect("an answer always encodes"))
 }

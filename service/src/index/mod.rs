@@ -293,7 +293,7 @@ impl History for Index {
 }
 
 fn encode(value: &impl Serialize) -> Vec<u8> {
-    postcard::to_stdvec(value).expect("an index entry always encodes")
+    postcard::to_vec(value).expect("an index entry always encodes")
 }
 
 fn ancestors(objects: &dyn Objects, tip: ObjectId) -> Result<Vec<Dated>> {

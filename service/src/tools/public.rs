@@ -10,7 +10,7 @@ use crate::Service;
 impl Tool {
     /// Its schema for callers with no token, if they may call it.
     pub fn public_schema(&self) -> Option<Arguments> {
-        let mut schema = Some(Value::from(self.input_schema.clone())).filter(|_| self.is_public())?;
+        let mut schema = self.is_public().then(|| Value::from(self.input_schema.clone()))?;
         schema["properties"].as_object_mut()?.shift_remove(RESUME_KEY);
         schema["properties"]["colony"] =
             json!({ "type": "string", "description": "The public colony's name." });

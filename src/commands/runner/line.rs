@@ -27,7 +27,7 @@ impl Line {
     /// A step of a run is tried again for as long as the server would keep that run for this runner.
     pub async fn ask_encoded(&self, ask: &Ask) -> Result<Bytes, Problem> {
         let (request, started) =
-            (Bytes::from(postcard::to_stdvec(ask).expect("a request always encodes")), Instant::now());
+            (Bytes::from(postcard::to_vec(ask).expect("a request always encodes")), Instant::now());
         let patience = match ask {
             Ask::About(_, Step::Beat) => limits::RUNNER_SILENCE / 2,
             Ask::About(..) => limits::RUNNER_FETCH,

@@ -87,7 +87,8 @@ impl Change {
 fn touched(objects: &dyn Objects, change: &tree::Change) -> Result<Vec<RangeInclusive<usize>>> {
     let [before, after] = [change.before, change.after].map(|entry| hooks::text::content(objects, entry));
     let (Some(before), Some(after), Some(_)) = (before?, after?, change.after) else {
-        return Ok(vec![0..=usize::MAX]);
+        let whole_file = 0..=usize::MAX;
+        return Ok(vec![whole_file]);
     };
     let hunks = hooks::text::hunks(&hooks::text::lines(&before), &hooks::text::lines(&after));
     Ok(hunks.iter().map(|hunk| hunk.before.start..=hunk.before.end).collect())

@@ -1,11 +1,11 @@
 //! What a browser is sent.
 
 use axum::http::{HeaderValue, StatusCode, header};
-use axum::response::{Html, IntoResponse, Redirect, Response};
+use axum::response::{IntoResponse, Redirect, Response};
 use colony::{Problem, ProblemKind};
 use config::limits;
 use cookie::Cookie;
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::frame::{self, Place};
 use super::visit::Visit;
@@ -35,17 +35,17 @@ pub enum Answer {
 
 pub struct Page {
     pub title: String,
-    pub body: Markup,
+    pub body: Html,
     /// Whether it follows its colony's changes.
     pub is_live: bool,
 }
 
 impl Answer {
-    pub fn page(title: impl Into<String>, body: Markup) -> Self {
+    pub fn page(title: impl Into<String>, body: Html) -> Self {
         Self::Page(Page { title: title.into(), body, is_live: false })
     }
 
-    pub fn live(title: impl Into<String>, body: Markup) -> Self {
+    pub fn live(title: impl Into<String>, body: Html) -> Self {
         Self::Page(Page { title: title.into(), body, is_live: true })
     }
 
@@ -78,7 +78,8 @@ pub fn respond(visit: &Visit, place: Option<Place<'_>>, answer: Result<Answer, P
             let notice = sealed.as_ref().and_then(|sealed| visit.service.unseal(NOTICE, sealed));
             let cookies = Vec::from_iter(sealed.map(|_| visit.new_cookie(NOTICE, String::new())));
             (
-                (status, Html(frame::document(visit, place, &page, notice).into_string())).into_response(),
+                (status, axum::response::Html(frame::document(visit, place, &page, notice).into_string()))
+                    .into_response(),
                 cookies,
             )
         }

@@ -1,6 +1,6 @@
 //! Stacked bars. A series is known by its class in the style sheet.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::widgets::grouped;
 
@@ -10,7 +10,7 @@ pub struct Bar {
     pub parts: Vec<(&'static str, u64)>,
 }
 
-pub fn bars(bars: &[Bar], ends: [&str; 2]) -> Markup {
+pub fn bars(bars: &[Bar], ends: [&str; 2]) -> Html {
     let most =
         bars.iter().map(|bar| bar.parts.iter().map(|(_, count)| count).sum::<u64>()).max().unwrap_or(0);
     let mut totals: Vec<_> =
@@ -33,7 +33,7 @@ pub fn bars(bars: &[Bar], ends: [&str; 2]) -> Markup {
     }
 }
 
-fn stack(at: usize, Bar { label, parts }: &Bar, scale: f64) -> Markup {
+fn stack(at: usize, Bar { label, parts }: &Bar, scale: f64) -> Html {
     let parts = parts.iter().filter(|(_, count)| *count > 0).scan(100.0, |top, (series, count)| {
         *top -= *count as f64 * scale;
         Some((series, count, *top))

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::LazyLock;
 
 use colony::Right;
-use maud::{DOCTYPE, Markup, html};
+use maud::{DOCTYPE, Html, html};
 use service::ops::Status;
 
 use super::answer::Page;
@@ -57,7 +57,7 @@ impl Tab {
     }
 }
 
-pub fn document(visit: &Visit, place: Option<Place<'_>>, page: &Page, notice: Option<String>) -> Markup {
+pub fn document(visit: &Visit, place: Option<Place<'_>>, page: &Page, notice: Option<String>) -> Html {
     let desk = place.map(|(desk, ..)| desk);
     html! {
         (DOCTYPE)
@@ -80,7 +80,7 @@ pub fn document(visit: &Visit, place: Option<Place<'_>>, page: &Page, notice: Op
     }
 }
 
-fn bar(visit: &Visit, place: Option<Place<'_>>) -> Markup {
+fn bar(visit: &Visit, place: Option<Place<'_>>) -> Html {
     html! {
         header.bar {
             a.brand href="/" { img src="/assets/icon.svg" alt="Colonies" width="24" height="24"; span.wide[place.is_some()] { "FireTrident" } }
@@ -102,7 +102,7 @@ fn bar(visit: &Visit, place: Option<Place<'_>>) -> Markup {
     }
 }
 
-fn tabs((desk, current, status): Place<'_>) -> Markup {
+fn tabs((desk, current, status): Place<'_>) -> Html {
     html! {
         nav.tabs aria-label="Colony" {
             @for group in Tab::GROUPS {

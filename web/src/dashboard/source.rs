@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use colony::text::{counted, printable};
-use maud::{Markup, html};
+use maud::{Html, html};
 use regex::Regex;
 use service::ops::Excerpt;
 
@@ -37,7 +37,7 @@ impl Colours {
         })
     }
 
-    pub fn line(self, line: &str) -> Markup {
+    pub fn line(self, line: &str) -> Html {
         let (line, mut end) = (printable(line), 0);
         let tokens = self.0.iter().flat_map(|lexer| lexer.find_iter(&line)).map(|token| {
             let class = match token.as_str().as_bytes()[0] {
@@ -55,7 +55,7 @@ impl Colours {
 }
 
 /// With `takes_comments`, a line's number opens a comment on it. `whole` says how to see what is cut.
-pub fn diff(Excerpt { patch, cut }: &Excerpt, takes_comments: bool, whole: &str) -> Markup {
+pub fn diff(Excerpt { patch, cut }: &Excerpt, takes_comments: bool, whole: &str) -> Html {
     // No line of a hunk starts like this, since each has a sign first.
     let files = format!("\n{patch}");
     html! {
@@ -64,7 +64,7 @@ pub fn diff(Excerpt { patch, cut }: &Excerpt, takes_comments: bool, whole: &str)
     }
 }
 
-fn file_diff(file: &str, takes_comments: bool) -> Markup {
+fn file_diff(file: &str, takes_comments: bool) -> Html {
     // Carriage returns are shown only where some lines have none.
     let is_mixed = file
         .split_inclusive('\n')

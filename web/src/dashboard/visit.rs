@@ -9,7 +9,7 @@ use axum::http::{HeaderMap, Method, Uri, header};
 use colony::{AgentName, Problem, ProblemKind, Right};
 use config::limits;
 use cookie::{Cookie, SameSite};
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use service::accounts::Visitor;
@@ -108,7 +108,7 @@ impl Visit {
         cookie.http_only(true).same_site(SameSite::Lax).secure(self.is_secure()).build()
     }
 
-    pub fn form(&self, action: &str, fields: Markup) -> Markup {
+    pub fn form(&self, action: &str, fields: Html) -> Html {
         html! { form method="post" action=(action) { input type="hidden" name="form_key" value=(self.visitor.form_key()); (fields) } }
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use colony::{IntentId, Run, RunResult, text};
 use githost::RepoPath;
 use jiff::Timestamp;
-use maud::{Markup, Render, html};
+use maud::{Html, ToHtml, html};
 use serde::Serialize;
 
 use super::visit::Desk;
@@ -14,31 +14,31 @@ use super::visit::Desk;
 /// How many rows a page has.
 pub const ROWS: usize = 50;
 
-pub fn heading(title: impl Render, lead: impl Render, actions: Markup) -> Markup {
+pub fn heading(title: impl ToHtml, lead: impl ToHtml, actions: Html) -> Html {
     html! { header.heading { div { h1 { (title) } p.quiet { (lead) } } div.actions { (actions) } } }
 }
 
-pub fn panel(title: &str, body: Markup) -> Markup {
+pub fn panel(title: &str, body: Html) -> Html {
     html! { section.panel { h2 { (title) } (body) } }
 }
 
 /// A form that is seldom wanted. A live page stands still while one is open.
-pub fn drawer(title: &str, body: Markup) -> Markup {
+pub fn drawer(title: &str, body: Html) -> Html {
     html! { details.drawer { summary { (title) } (body) } }
 }
 
 /// What stands in for a list with nothing in it. `next` says what to do about that.
-pub fn empty(what: &str, next: &str) -> Markup {
+pub fn empty(what: &str, next: &str) -> Html {
     html! { div.empty { strong { (what) } p { (prose(next)) } } }
 }
 
 /// Our own words, in which backticks mark commands.
-pub fn prose(words: &str) -> Markup {
+pub fn prose(words: &str) -> Html {
     html! { @for (at, part) in words.split('`').enumerate() { @if at % 2 == 1 { code { (part) } } @else { (part) } } }
 }
 
 /// A message, which is written to follow "error:", as a sentence.
-pub fn sentence(message: &str) -> Markup {
+pub fn sentence(message: &str) -> Html {
     let (first, rest) = message.split_at(message.ceil_char_boundary(1));
     let is_name = rest.starts_with(|c: char| c.is_ascii_digit())
         || rest.split(' ').next().is_some_and(|word| word.contains(['.', '/', '_']));
@@ -50,31 +50,31 @@ pub fn sentence(message: &str) -> Markup {
 }
 
 /// Someone's own lines.
-pub fn written(words: &str) -> Markup {
+pub fn written(words: &str) -> Html {
     html! { p.written { (text::printable(&words.replace("\r\n", "\n"))) } }
 }
 
-pub fn commands(lines: &str) -> Markup {
+pub fn commands(lines: &str) -> Html {
     html! { div.copyable { pre { (lines) } button.plain type="button" data-copy { "Copy" } } }
 }
 
-pub fn facts<'a>(rows: impl IntoIterator<Item = (&'a str, Option<Markup>)>) -> Markup {
+pub fn facts<'a>(rows: impl IntoIterator<Item = (&'a str, Option<Html>)>) -> Html {
     html! { dl.facts { @for (name, value) in rows { @if let Some(value) = value { dt { (name) } dd { (value) } } } } }
 }
 
-pub fn plain(value: impl Display) -> Option<Markup> {
+pub fn plain(value: impl Display) -> Option<Html> {
     Some(value.to_string()).filter(|text| !text.is_empty()).map(|text| written(&text))
 }
 
-pub fn field(label: &str, name: &str, value: &str, hint: &str) -> Markup {
+pub fn field(label: &str, name: &str, value: &str, hint: &str) -> Html {
     html! { label { span { (label) } input name=(name) value=(value) placeholder=(hint) autocomplete="off"; } }
 }
 
-pub fn area(label: &str, name: &str, value: &str, hint: &str) -> Markup {
+pub fn area(label: &str, name: &str, value: &str, hint: &str) -> Html {
     html! { label { span { (label) } textarea name=(name) rows="3" placeholder=(hint) { (value) } } }
 }
 
-pub fn choice(label: &str, name: &str, options: &[&str], chosen: &str) -> Markup {
+pub fn choice(label: &str, name: &str, options: &[&str], chosen: &str) -> Html {
     html! { label { span { (label) } select name=(name) { @for option in options { option selected[*option == chosen] { (option) } } } } }
 }
 
@@ -83,7 +83,7 @@ pub fn word(value: &impl Serialize) -> String {
     serde_json::to_value(value).ok().and_then(|value| value.as_str().map(String::from)).unwrap_or_default()
 }
 
-pub fn badge(word: &str) -> Markup {
+pub fn badge(word: &str) -> Html {
     let tone = match word {
         "landed" | "done" | "passed" | "green" | "active" | "verified" | "admitted" | "autonomous" => "good",
         "failed" | "red" | "lost" | "rejected" | "error" | "denied" | "reverted" => "bad",
@@ -94,7 +94,7 @@ pub fn badge(word: &str) -> Markup {
     html! { span class={ "badge " (tone) } { (word.replace('_', " ")) } }
 }
 
-pub fn ago(at: Timestamp) -> Markup {
+pub fn ago(at: Timestamp) -> Html {
     let words = match Timestamp::now().duration_since(at).as_secs() {
         ..5 => "just now".into(),
         seconds @ ..60 => format!("{seconds} s ago"),
@@ -128,7 +128,7 @@ pub fn query(pairs: &[(&str, &str)]) -> String {
     format!("?{}", serde_urlencoded::to_string(pairs).unwrap_or_default())
 }
 
-pub fn paths<T: Display>(all: &[T]) -> Markup {
+pub fn paths<T: Display>(all: &[T]) -> Html {
     const SHOWN: usize = 12;
     html! {
         span.paths {
@@ -143,7 +143,7 @@ impl Desk {
         self.at(page) + query(&[("path", &path.to_string())]).trim_end_matches('?')
     }
 
-    pub fn unseeded(&self) -> Markup {
+    pub fn unseeded(&self) -> Html {
         let push = format!("git push {}/git/{}.git HEAD:refs/heads/main", self.service.url(), self.colony());
         empty(
             "Trunk has no files yet.",
@@ -152,7 +152,7 @@ impl Desk {
     }
 
     /// From the root down to `path`, each leading to `page`.
-    pub fn crumbs(&self, page: &str, path: &RepoPath) -> Markup {
+    pub fn crumbs(&self, page: &str, path: &RepoPath) -> Html {
         let steps = path.names().filter(|name| !name.is_empty()).scan(RepoPath::default(), |folder, name| {
             *folder = folder.join(name);
             Some(folder.clone())
@@ -164,15 +164,15 @@ impl Desk {
     }
 
     /// One that was made from a commit message has no page.
-    pub fn intent_link(&self, id: &str) -> Markup {
+    pub fn intent_link(&self, id: &str) -> Html {
         html! { @if let Ok(IntentId::Declared(_)) = id.parse() { a.id href=(self.at(format!("/intents/{id}"))) { (id) } } }
     }
 
-    pub fn landing_link(&self, id: impl Display) -> Markup {
+    pub fn landing_link(&self, id: impl Display) -> Html {
         html! { a.id href=(self.at(format!("/landings/{id}"))) { (format!("{:.10}", id.to_string())) } }
     }
 
-    pub fn test_result(&self, run: Option<&Run>) -> Markup {
+    pub fn test_result(&self, run: Option<&Run>) -> Html {
         html! {
             p.tests.failed[run.is_some_and(|run| run.result == RunResult::Failed)] {
                 @if let Some(run) = run {

@@ -5,8 +5,8 @@ use oxc_ast_visit::Visit;
 use oxc_parser::ParserReturn;
 use oxc_span::GetSpan;
 
-use super::range;
 use super::uses::required;
+use super::{name_of, range};
 use crate::anatomy::{Anatomy, Role, StatementKind, Token, words};
 
 pub fn of(parsed: &ParserReturn<'_>) -> Anatomy {
@@ -134,12 +134,12 @@ impl<'a> Walk<'a> {
         if let PropertyKey::StaticIdentifier(name) = key {
             self.mark(name.span, Role::Key);
         }
-        key.static_name().map(String::from)
+        name_of(key).map(String::from)
     }
 
     fn signatures(&mut self, members: &[TSSignature<'a>]) {
         self.members(members.iter().filter_map(|member| match member {
-            TSSignature::TSPropertySignature(property) => property.key.static_name().map(String::from),
+            TSSignature::TSPropertySignature(property) => name_of(&property.key).map(String::from),
             _ => None,
         }));
     }
@@ -178,6 +178,7 @@ impl<'a> Visit<'a> for Walk<'a> {
             AstKind::TSTypeAliasDeclaration(it) => named(Some(&it.id)),
             AstKind::TSEnumDeclaration(it) => named(Some(&it.id)),
             AstKind::ObjectProperty(it) => self.key(&it.key),
+            AstKind::ObjectMethodProperty(it) => self.key(&it.key),
             AstKind::BindingProperty(it) => self.key(&it.key),
             AstKind::MethodDefinition(it) => self.key(&it.key),
             AstKind::PropertyDefinition(it) => self.key(&it.key),
@@ -224,14 +225,19 @@ impl<'a> Visit<'a> for Walk<'a> {
                     .into_iter(),
             ),
             AstKind::ObjectExpression(object) => {
-                let properties = object.properties.iter().filter_map(ObjectPropertyKind::as_property);
-                let properties = properties.filter(|property| property.kind != PropertyKind::Set);
-                self.members(properties.filter_map(|property| property.key.static_name().map(String::from)));
+                let keys = object.properties.iter().filter_map(|property| match property {
+                    ObjectPropertyKind::ObjectProperty(it) => Some(&it.key),
+                    ObjectPropertyKind::MethodProperty(it) if it.kind != ObjectMethodKind::Set => {
+                        Some(&it.key)
+                    }
+                    _ => None,
+                });
+                self.members(keys.filter_map(name_of).map(String::from));
             }
             AstKind::TSInterfaceBody(it) => self.signatures(&it.body),
             AstKind::TSTypeLiteral(it) => self.signatures(&it.members),
             AstKind::TSEnumBody(it) => {
-                self.members(it.members.iter().map(|member| member.id.static_name().to_string()))
+                self.members(it.members.iter().map(|member| member.id.static_name().display().to_string()))
             }
             AstKind::FunctionBody(FunctionBody { statements, .. })
             | AstKind::BlockStatement(BlockStatement { body: statements, .. }) => {

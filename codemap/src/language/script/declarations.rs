@@ -3,8 +3,8 @@
 use oxc_ast::ast::*;
 use oxc_ast_visit::Visit;
 
-use super::range;
 use super::uses::{Uses, required};
+use super::{name_of, range, source_of};
 use crate::language::Dialect;
 use crate::outline::{Arities, Arity, Builder, Name, Outline, Reach, Route, Signature};
 
@@ -46,7 +46,7 @@ impl<'a> Declarations<'a> {
         let (builder, at) = (&mut self.uses.builder, range(statement).start);
         match statement {
             Statement::ImportDeclaration(import) => {
-                let module = Route::source(&import.source.value);
+                let module = Route::source(source_of(&import.source));
                 builder.import(module.clone(), at);
                 for specifier in import.specifiers.iter().flatten() {
                     let route = match specifier {
@@ -62,7 +62,7 @@ impl<'a> Declarations<'a> {
                 }
             }
             Statement::ExportFromDeclaration(export) => {
-                let module = Route::source(&export.source.value);
+                let module = Route::source(source_of(&export.source));
                 builder.import(module.clone(), at);
                 for ExportSpecifier { local, exported, span, .. } in &export.specifiers {
                     self.take_in(
@@ -74,7 +74,7 @@ impl<'a> Declarations<'a> {
                 }
             }
             Statement::ExportAllDeclaration(export) => {
-                let module = Route::source(&export.source.value);
+                let module = Route::source(source_of(&export.source));
                 builder.import(module.clone(), at);
                 match &export.exported {
                     Some(name) => builder.alias(&name.name(), Reach::Export, module),
@@ -118,7 +118,7 @@ impl<'a> Declarations<'a> {
                     return self.take_in(
                         &import.id.name,
                         reach,
-                        Route::source(&module.expression.value),
+                        Route::source(source_of(&module.expression)),
                         range(declaration).start,
                     );
                 }
@@ -134,8 +134,11 @@ impl<'a> Declarations<'a> {
                 _ => Signature::of(self.between(alias.id.span.end, alias.span.end)),
             },
             Declaration::TSEnumDeclaration(it) => {
-                let members =
-                    it.body.members.iter().map(|member| (member.id.static_name().as_str().into(), 0));
+                let members = it
+                    .body
+                    .members
+                    .iter()
+                    .filter_map(|member| Some((member.id.static_name().as_str()?.into(), 0)));
                 Signature { members: members.collect(), ..Signature::default() }
             }
             _ => Signature::default(),
@@ -164,7 +167,7 @@ impl<'a> Declarations<'a> {
             }
             (BindingPattern::ObjectPattern(pattern), Some(module)) if pattern.rest.is_none() => {
                 for BindingProperty { key, value, .. } in &pattern.properties {
-                    match (key.static_name(), value) {
+                    match (name_of(key), value) {
                         (Some(key), BindingPattern::BindingIdentifier(id)) => {
                             self.take_in(&id.name, reach, module.clone().then(&key), span.start as usize);
                         }
@@ -208,9 +211,15 @@ impl<'a> Declarations<'a> {
             (_, Some(name), _) if !name.contains(['.', '[']) => self.export(name, right),
             ("module.exports", _, Expression::ObjectExpression(object)) => {
                 for property in &object.properties {
-                    match property.as_property().and_then(|it| Some((it.key.static_name()?, &it.value))) {
-                        Some((name, value)) => self.export(&name, value),
-                        None => self.uses.builder.doubt(range(property)),
+                    match property {
+                        ObjectPropertyKind::ObjectProperty(it) if let Some(name) = name_of(&it.key) => {
+                            self.export(&name, &it.value)
+                        }
+                        ObjectPropertyKind::MethodProperty(it) if let Some(name) = name_of(&it.key) => {
+                            let signature = self.function(&it.value);
+                            self.uses.builder.declare(&name, Reach::Export, signature);
+                        }
+                        _ => self.uses.builder.doubt(range(property)),
                     }
                 }
             }
@@ -299,7 +308,9 @@ impl<'a> Declarations<'a> {
                 }
                 _ => 0,
             };
-            signature.members.extend(element.static_name().map(|name| (Name::new(name), digest)));
+            signature
+                .members
+                .extend(element.property_key().and_then(name_of).map(|name| (Name::new(name), digest)));
         }
         signature
     }
@@ -310,8 +321,8 @@ impl<'a> Declarations<'a> {
         for member in members {
             let digest = self.digest(member);
             let name = match member {
-                TSSignature::TSPropertySignature(property) => property.key.static_name(),
-                TSSignature::TSMethodSignature(method) => method.key.static_name(),
+                TSSignature::TSPropertySignature(property) => name_of(&property.key),
+                TSSignature::TSMethodSignature(method) => name_of(&method.key),
                 _ => None,
             };
             match name {

@@ -8,11 +8,13 @@ mod resolve;
 mod tsconfig;
 mod uses;
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use config::limits;
 use githost::RepoPath;
 use oxc_allocator::Allocator;
+use oxc_ast::ast::{PropertyKey, StringLiteral};
 use oxc_parser::config::{NoTokensParserConfig, ParserConfig, TokensParserConfig};
 use oxc_parser::{ParseOptions, Parser, ParserReturn};
 use oxc_span::{GetSpan, SourceType};
@@ -34,7 +36,12 @@ impl Language for Script {
             }
             let flaw = parsed.diagnostics.first().map(|fault| {
                 let at = fault.labels.first().map_or(0, |label| label.offset() as usize);
-                Flaw::syntax(text, at, &fault.message, (!parsed.panicked).then_some(parsed.diagnostics.len()))
+                Flaw::syntax(
+                    text,
+                    at,
+                    &fault.message,
+                    (!parsed.fatal_error).then_some(parsed.diagnostics.len()),
+                )
             });
             Outline { flaw, ..declarations::outline(&parsed.program, self.0) }
         });
@@ -91,6 +98,16 @@ impl Script {
             )
         })
     }
+}
+
+/// The module that a string names. One with half a surrogate pair names no file.
+fn source_of<'a>(literal: &StringLiteral<'a>) -> &'a str {
+    literal.value.as_str().unwrap_or("\u{fffd}")
+}
+
+/// `None` if it is computed.
+fn name_of<'a>(key: &PropertyKey<'a>) -> Option<Cow<'a, str>> {
+    key.static_name()?.into_cow_str()
 }
 
 fn range(node: &impl GetSpan) -> Range<usize> {

@@ -6,7 +6,7 @@ use oxc_ast::ast::*;
 use oxc_ast_visit::{Visit, walk};
 use oxc_syntax::scope::ScopeFlags;
 
-use super::range;
+use super::{name_of, range, source_of};
 use crate::outline::{Builder, Call, Route, UseKind};
 
 pub struct Uses<'a> {
@@ -108,7 +108,7 @@ impl<'a> Visit<'a> for Uses<'a> {
 
     fn visit_call_expression(&mut self, call: &CallExpression<'a>) {
         match call.common_js_require() {
-            Some(source) => self.builder.import(Route::source(&source.value), call.span.start as usize),
+            Some(source) => self.builder.import(Route::source(source_of(source)), call.span.start as usize),
             None => self.call(&call.callee, call.type_arguments.as_deref(), &call.arguments),
         }
     }
@@ -124,7 +124,7 @@ impl<'a> Visit<'a> for Uses<'a> {
             BindingPattern::ObjectPattern(pattern) => {
                 for BindingProperty { key, value, span, .. } in &pattern.properties {
                     let Some((key, BindingPattern::BindingIdentifier(id))) =
-                        key.static_name().map(|key| (key, value))
+                        name_of(key).map(|key| (key, value))
                     else {
                         self.visit_binding_pattern(value);
                         continue;
@@ -145,14 +145,14 @@ impl<'a> Visit<'a> for Uses<'a> {
     fn visit_import_expression(&mut self, import: &ImportExpression<'a>) {
         match &import.source {
             Expression::StringLiteral(source) => {
-                self.builder.import(Route::source(&source.value), import.span.start as usize)
+                self.builder.import(Route::source(source_of(source)), import.span.start as usize)
             }
             _ => walk::walk_import_expression(self, import),
         }
     }
 
     fn visit_ts_import_type(&mut self, import: &TSImportType<'a>) {
-        let module = Route::source(&import.source.value);
+        let module = Route::source(source_of(&import.source));
         let route = match &import.qualifier {
             Some(TSImportTypeQualifier::Identifier(id)) => module.then(&id.name),
             _ => module,
@@ -164,7 +164,7 @@ impl<'a> Visit<'a> for Uses<'a> {
     /// `declare module` adds to a module, or stands in for one that is not there.
     fn visit_ts_external_module_declaration(&mut self, module: &TSExternalModuleDeclaration<'a>) {
         if module.id.value.starts_with('.') {
-            self.builder.import(Route::source(&module.id.value), module.span.start as usize);
+            self.builder.import(Route::source(source_of(&module.id)), module.span.start as usize);
         }
         walk::walk_ts_external_module_declaration(self, module);
     }
@@ -197,12 +197,12 @@ impl<'a> Visit<'a> for Uses<'a> {
 /// The module in `require("module")` or `await import("module")`.
 pub fn required<'e>(expression: &'e Expression<'_>) -> Option<&'e str> {
     match expression {
-        Expression::CallExpression(call) => Some(&call.common_js_require()?.value),
+        Expression::CallExpression(call) => call.common_js_require().map(source_of),
         Expression::AwaitExpression(awaited) => match &awaited.argument {
             Expression::ImportExpression(import)
                 if let Expression::StringLiteral(source) = &import.source =>
             {
-                Some(&source.value)
+                Some(source_of(source))
             }
             _ => None,
         },

@@ -33,7 +33,7 @@ pub async fn show(desk: Arc<Desk>, _: Blank) -> Reply {
     )?;
     let key_roles = &["reader", "agent", "reviewer", "owner"];
     let token_roles = &[&key_roles[..], &["runner"]].concat();
-    let form = |roles: &[&str], more: Markup, button: &str| {
+    let form = |roles: &[&str], more: Html, button: &str| {
         desk.form(&desk.at("/access"), html! {
         div.pair { (field("Name, as lineage records it", "name", "", "")) (choice("Role", "role", roles, "agent")) } (more) button.primary { (button) }
     })
@@ -96,7 +96,7 @@ pub fn shown_once(what: &str, secret: &str, expires: Option<Timestamp>, back: &s
     )
 }
 
-fn rows(desk: &Desk, kind: CredentialKind, all: &[Credentials]) -> Markup {
+fn rows(desk: &Desk, kind: CredentialKind, all: &[Credentials]) -> Html {
     const SHOWN: usize = 10 * ROWS;
     html! {
         @if all.is_empty() { p.quiet { "There are none. Each agent and each person needs a token or a key." } }

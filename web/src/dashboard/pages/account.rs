@@ -48,7 +48,7 @@ pub async fn show(visit: Arc<Visit>, _: Blank) -> Reply {
     Ok(Answer::page("Account", body))
 }
 
-fn own(visit: &Visit, account: &Account) -> Result<Markup, Problem> {
+fn own(visit: &Visit, account: &Account) -> Result<Html, Problem> {
     let price = |label, name| html! { label { span { (label) } input type="number" name=(name) min="0" step="any" required; } };
     let model = html! {
         div.pair { (field("Name, for policies", "name", "", "second")) (choice("Provider", "provider", &["anthropic", "openai", "gemini"], "")) }
@@ -76,7 +76,7 @@ fn own(visit: &Visit, account: &Account) -> Result<Markup, Problem> {
     })
 }
 
-fn everyone(visit: &Visit) -> Result<Markup, Problem> {
+fn everyone(visit: &Visit) -> Result<Html, Problem> {
     let all = visit.visitor.all_accounts()?;
     let invite = html! { div.pair { (field("Uses", "uses", "1", "")) (field("Days", "days", "7", "")) } button.primary { "Make a code" } };
     Ok(html! {

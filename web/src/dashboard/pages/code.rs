@@ -63,7 +63,7 @@ fn file(
     text: &str,
     writers: &[Option<&Outcome>],
     why: Option<(usize, why::Answer)>,
-) -> Markup {
+) -> Html {
     let (colours, here) = (Colours::of(&path.to_string()), query(&[("path", &path.to_string())]));
     let writer = |at: usize| writers.get(at).copied().flatten();
     html! {
@@ -85,7 +85,7 @@ fn file(
     }
 }
 
-fn reasons(desk: &Desk, answer: &why::Answer) -> Markup {
+fn reasons(desk: &Desk, answer: &why::Answer) -> Html {
     html! {
         div.why {
             h3 { "Why: " a href=(desk.at(format!("/landings/{}", answer.commit))) { (line(&answer.subject)) } }
@@ -96,6 +96,6 @@ fn reasons(desk: &Desk, answer: &why::Answer) -> Markup {
     }
 }
 
-fn cut(count: usize, what: &str) -> Markup {
+fn cut(count: usize, what: &str) -> Html {
     html! { @if count > limits::PAGE_LINES { p.problem { "Only the first " (grouped(limits::PAGE_LINES)) " of " (grouped(count)) " " (what) " are shown. The rest are in a clone." } } }
 }

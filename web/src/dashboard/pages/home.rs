@@ -82,7 +82,7 @@ pub async fn sign_out(visit: Arc<Visit>, _: Blank) -> Reply {
     Ok(Answer::with_cookies("/", [visit.new_cookie(SESSION, String::new())]))
 }
 
-pub fn ways_in(visit: &Visit, problem: Option<Markup>) -> Markup {
+pub fn ways_in(visit: &Visit, problem: Option<Html>) -> Html {
     let providers =
         Vec::from_iter(visit.service.accounts().into_iter().flat_map(|settings| settings.providers.keys()));
     let back =

@@ -160,7 +160,7 @@ fn back_to(desk: &Desk, view: &IntentView, notice: &str) -> Answer {
     Answer::done(desk.at(format!("/intents/{}", view.intent.id)), notice)
 }
 
-fn fields(intent: Option<&Intent>, button: &str) -> Markup {
+fn fields(intent: Option<&Intent>, button: &str) -> Html {
     fn joined(items: &[impl ToString], by: &str) -> String {
         Vec::from_iter(items.iter().map(ToString::to_string)).join(by)
     }

@@ -24,7 +24,7 @@ pub async fn list(desk: Arc<Desk>, Start { from }: Start) -> Reply {
     ))
 }
 
-pub fn rows(desk: &Desk, landings: &[Landed]) -> Markup {
+pub fn rows(desk: &Desk, landings: &[Landed]) -> Html {
     html! {
         ul.rows.arriving { @for Landed { commit, subject, author, at, note, .. } in landings { li id={ "c" (commit) } {
             div.grow {
@@ -85,7 +85,7 @@ pub async fn revert(desk: Arc<Desk>, fields: std::collections::HashMap<String, S
     Ok(Answer::done(desk.at("/landings"), super::review::told(&standing)))
 }
 
-pub fn lineage(desk: &Desk, note: &Note) -> Markup {
+pub fn lineage(desk: &Desk, note: &Note) -> Html {
     let list = |items: Vec<String>| (!items.is_empty()).then(|| paths(&items));
     let decisions = note.decisions.iter().filter(|it| !it.why.is_empty());
     let decisions =

@@ -99,7 +99,7 @@ fn gather<'a>(plots: &[Plot], marks: &'a [Mark]) -> BTreeMap<(MarkKind, usize), 
     gathered
 }
 
-fn ground(desk: &Desk, plot: &Plot, rect: Rect) -> Markup {
+fn ground(desk: &Desk, plot: &Plot, rect: Rect) -> Html {
     let class = if !plot.is_folder {
         "file"
     } else if plot.children.is_empty() {
@@ -120,7 +120,7 @@ fn strength(marks: &[&Mark]) -> f64 {
 }
 
 /// A trail is as deep as it is near to the `strongest`.
-fn mark(kind: MarkKind, at: usize, rect: Rect, marks: &[&Mark], strongest: f64) -> Markup {
+fn mark(kind: MarkKind, at: usize, rect: Rect, marks: &[&Mark], strongest: f64) -> Html {
     let class = KINDS.iter().find(|(it, ..)| *it == kind).map(|(_, class, _)| *class).unwrap_or_default();
     let depth = (strength(marks) / if kind == MarkKind::Trail { strongest } else { 1.0 }).min(1.0);
     let agents = if let [one] = marks { one.label.clone() } else { counted(marks.len(), "claim") };
@@ -138,11 +138,11 @@ fn mark(kind: MarkKind, at: usize, rect: Rect, marks: &[&Mark], strongest: f64) 
     }
 }
 
-fn shape(rect: Rect) -> Markup {
+fn shape(rect: Rect) -> Html {
     html! { rect x=(round(rect.x)) y=(round(rect.y)) width=(round(rect.width)) height=(round(rect.height)) {} }
 }
 
-fn label(rect: Rect, baseline: f64, words: &str) -> Markup {
+fn label(rect: Rect, baseline: f64, words: &str) -> Html {
     let room = ((rect.width - 8.0) / LETTER) as usize;
     let words = if words.chars().count() > room {
         words.chars().take(room - 1).chain(['…']).collect()

@@ -19,7 +19,7 @@ mod kit {
 
     pub use colony::text::{counted, line};
     pub use colony::{Problem, Right};
-    pub use maud::{Markup, html};
+    pub use maud::{Html, html};
     pub use serde::Deserialize;
 
     pub use crate::dashboard::answer::Answer;

@@ -57,7 +57,7 @@ pub async fn pause(desk: Arc<Desk>, Pause { paused }: Pause) -> Reply {
     ))
 }
 
-fn needs_you(desk: &Desk, status: &Status, trends: &Trends) -> Markup {
+fn needs_you(desk: &Desk, status: &Status, trends: &Trends) -> Html {
     let stuck = status.stuck.iter().filter(|stuck| stuck.kind != StuckKind::AwaitsReview);
     let upstream = status.upstream.as_ref().and_then(|it| it.trouble.as_ref());
     let needs = [
@@ -86,7 +86,7 @@ fn needs_you(desk: &Desk, status: &Status, trends: &Trends) -> Markup {
     }
 }
 
-fn figures(status: &Status, trends: &Trends, hour: &[colony::Tally]) -> Markup {
+fn figures(status: &Status, trends: &Trends, hour: &[colony::Tally]) -> Html {
     let figure = |name: &str, value: String, remark: String| html! { div.figure { span { (name) } b { (value) } small { (remark) } } };
     let intents = |wanted| grouped(status.intents.get(&wanted).copied().unwrap_or(0));
     let (landed, returned) =

@@ -41,7 +41,7 @@ pub async fn change(desk: Arc<Desk>, fields: BTreeMap<String, String>) -> Reply 
     Ok(Answer::done(desk.at("/policy"), format!("Changed {}.", counted(count, "key"))))
 }
 
-fn setting(key: &str, value: &Value) -> Markup {
+fn setting(key: &str, value: &Value) -> Html {
     let text = value.as_str().map_or_else(|| value.to_string(), String::from);
     html! {
         input type="hidden" name={ (WAS) (key) } value=(text);

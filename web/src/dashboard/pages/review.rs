@@ -174,7 +174,7 @@ fn card_at(desk: &Desk, id: ProposalId) -> String {
     desk.at(format!("/review/{id}"))
 }
 
-fn summary(desk: &Desk, item: &ReviewItem, is_link: bool) -> Markup {
+fn summary(desk: &Desk, item: &ReviewItem, is_link: bool) -> Html {
     html! {
         p.reason { span.badge.warn { (item.cause.replace('_', " ")) } " " (sentence(&item.reason)) }
         @if item.cause != "audit" { (desk.test_result(item.tests.as_deref())) }
@@ -184,7 +184,7 @@ fn summary(desk: &Desk, item: &ReviewItem, is_link: bool) -> Markup {
     }
 }
 
-fn batch(desk: &Desk, cause: &str, items: &[&ReviewItem]) -> Markup {
+fn batch(desk: &Desk, cause: &str, items: &[&ReviewItem]) -> Html {
     let fields = html! {
         ul.rows { @for item in items.iter().take(ROWS) { li {
             input type="checkbox" name="card" value={ (item.proposal_id) " " (item.version) } checked aria-label=(item.proposal_id);
