@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from nodes import Site
-from stores import Postgres, Seaweed, running_stores
+from stores import Postgres, Seaweed, running_postgres, running_stores
 
 # So that checkpoints, repacks and the collecting of garbage happen all through each test.
 RESTLESS = "[storage]\ncheckpoint_bytes = 60_000\nrepack_bytes = 100_000\n[cluster]\ngarbage_seconds = 2\n"
@@ -14,6 +14,12 @@ RESTLESS = "[storage]\ncheckpoint_bytes = 60_000\nrepack_bytes = 100_000\n[clust
 def stores() -> Iterator[tuple[Postgres, Seaweed]]:
     with running_stores() as both:
         yield both
+
+
+@pytest.fixture
+def own_postgres() -> Iterator[Postgres]:
+    with running_postgres() as postgres:
+        yield postgres
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import json
 import os
 import random
 import shutil
-import signal
 import socket
 import subprocess
 import tempfile
@@ -52,7 +51,8 @@ class Postgres:
             shutil.chown(folder, self.user)
         self.run("initdb", "--username=ft", "--auth=trust", "--no-sync", "--no-instructions")
         self.set(f"port = {self.port}", "listen_addresses = '127.0.0.1'", "unix_socket_directories = ''")
-        self.set("max_connections = 300")
+        # After a crash it would otherwise sync each file of every test's database.
+        self.set("max_connections = 300", "recovery_init_sync_method = syncfs")
         self.start()
 
     def run(self, *command: str) -> None:
@@ -64,7 +64,7 @@ class Postgres:
             settings.writelines(f"{line}\n" for line in lines)
 
     def start(self) -> None:
-        self.run("pg_ctl", "start", "--wait", "--log", str(self.folder / "log"))
+        self.run("pg_ctl", "start", "--wait", "--timeout=300", "--log", str(self.folder / "log"))
 
     def crash(self) -> None:
         self.run("pg_ctl", "stop", "--wait", "--mode=immediate")
@@ -127,15 +127,25 @@ class Seaweed:
 
 
 @contextlib.contextmanager
-def running_stores() -> Iterator[tuple[Postgres, Seaweed]]:
-    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as started:
+def running_postgres() -> Iterator[Postgres]:
+    with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
         postgres = Postgres(Path(folder, "postgres"))
-        started.callback(postgres.crash)
+        try:
+            yield postgres
+        finally:
+            postgres.crash()
+
+
+@contextlib.contextmanager
+def running_stores() -> Iterator[tuple[Postgres, Seaweed]]:
+    with running_postgres() as postgres, tempfile.TemporaryDirectory() as folder:
         seaweed = Seaweed(Path(folder, "seaweed"))
-        started.callback(seaweed.process.wait)
-        started.callback(seaweed.process.send_signal, signal.SIGKILL)
-        yield postgres, seaweed
+        with seaweed.process:
+            try:
+                yield postgres, seaweed
+            finally:
+                seaweed.process.kill()
 
 
 class Proxy:

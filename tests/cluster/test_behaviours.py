@@ -17,8 +17,8 @@ OF_ONE_SERVER = [
 ]
 
 
-def test_three_nodes_behave_as_one_server(stores):
-    postgres, seaweed = stores
+def test_three_nodes_behave_as_one_server(stores, own_postgres):
+    postgres, seaweed = own_postgres, stores[1]
     cluster = {
         "FT_TEST_DATABASE": postgres.url,
         "FT_CLUSTER_KEY": "a dummy key that is long enough to be taken",

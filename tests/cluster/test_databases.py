@@ -5,27 +5,22 @@ import os
 import shutil
 import signal
 import socket
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 import pytest
 
 from nodes import FT, Node, Site
-from stores import Postgres, eventually
+from stores import eventually
 
 CLAIM = "UPDATE state SET claims_bucket = true"
 
 
 @pytest.fixture
-def alone(tmp_path, stores) -> Iterator[Site]:
+def alone(tmp_path, stores, own_postgres) -> Iterator[Site]:
     """Without nodes, on a PostgreSQL of its own."""
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o755)
-        site = Site(tmp_path, Postgres(Path(folder, "postgres")), stores[1])
-        yield site
-        site.close()
-        site.postgres.crash()
+    site = Site(tmp_path, own_postgres, stores[1])
+    yield site
+    site.close()
 
 
 def test_after_a_failover_that_loses_commits_all_nodes_go_by_what_is_left(alone):
