@@ -10,8 +10,9 @@ CREATE TABLE state (
     marked timestamptz NOT NULL DEFAULT now(),
     -- Set by the operator, to take the bucket over from another copy of this database.
     claims_bucket boolean NOT NULL DEFAULT false,
-    -- Names one run of one database server. See note_restart.
+    -- Names one run of one database server, and those that came before it. See enter.
     era bigint NOT NULL DEFAULT micros(pg_postmaster_start_time()),
+    earlier_eras bigint[] NOT NULL DEFAULT '{}',
     is_importing boolean NOT NULL DEFAULT false,
     -- Counts the changes to who the nodes are, and to which of them writes which colony.
     placements bigint NOT NULL DEFAULT 0
@@ -37,7 +38,7 @@ CREATE TABLE colonies (
     writer bigint,
     -- Rises with each writer. Every write states it.
     epoch bigint NOT NULL DEFAULT 0,
-    -- state.placements, as of the last change to those three.
+    -- state.placements, as of when it was last created, deleted, taken or released.
     placed bigint NOT NULL DEFAULT 0,
     next_frame bigint NOT NULL DEFAULT 0,
     -- Counts the changes to its files.
@@ -101,7 +102,7 @@ BEGIN
     END IF;
     RETURN NEW;
 END $$;
-CREATE TRIGGER placed BEFORE UPDATE OF is_deleted, writer, epoch ON colonies FOR EACH ROW EXECUTE FUNCTION note_placement();
+CREATE TRIGGER placed BEFORE UPDATE OF is_deleted, writer ON colonies FOR EACH ROW EXECUTE FUNCTION note_placement();
 CREATE TRIGGER came_or_went AFTER INSERT OR DELETE ON nodes FOR EACH ROW EXECUTE FUNCTION note_placement();
 CREATE TRIGGER fitness AFTER UPDATE ON nodes FOR EACH ROW WHEN (OLD.is_fit <> NEW.is_fit) EXECUTE FUNCTION note_placement();
 
@@ -124,17 +125,23 @@ BEGIN
     RETURN taken.epoch;
 END $$;
 
--- The first thing on every connection. After a failover the last commits may be gone, so every writer gets a new
--- epoch, which has it open its colony again, and nodes read all else again once they see the new era.
-CREATE FUNCTION note_restart() RETURNS void LANGUAGE plpgsql AS $$
+-- The first thing on every connection, from a process that last saw the era `known`. Returns the present one.
+-- After a failover the last commits may be gone, so every writer gets a new epoch, which has it open its colony again.
+CREATE FUNCTION enter(known bigint) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    present bigint := micros(pg_postmaster_start_time());
 BEGIN
-    UPDATE state SET era = micros(pg_postmaster_start_time()) WHERE era <> micros(pg_postmaster_start_time());
+    IF EXISTS (SELECT FROM state WHERE known <> ALL (earlier_eras || era)) THEN
+        RAISE 'this server does not go on from the one that was last used: stop it if it is an old primary, or else restart the node';
+    END IF;
+    UPDATE state SET earlier_eras = earlier_eras || era, era = present WHERE era <> present;
     IF FOUND THEN
         WITH moved AS (
             UPDATE colonies SET epoch = greatest(epoch + 1, micros(clock_timestamp())) WHERE writer IS NOT NULL
                 RETURNING name, epoch, next_frame
         ) INSERT INTO tenures SELECT * FROM moved;
     END IF;
+    RETURN present;
 END $$;
 
 CREATE FUNCTION create_colony(of_colony text, node bigint) RETURNS boolean LANGUAGE plpgsql AS $$

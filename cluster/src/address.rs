@@ -1,45 +1,15 @@
-//! A database's address, and finding the one of its hosts that takes writes.
+//! A database's address.
 
 use std::net::IpAddr;
 
-use deadpool_postgres::{ConfigConnectImpl, Connect};
-use futures_util::future::{BoxFuture, select_ok};
-use futures_util::{FutureExt, TryFutureExt};
-use rustls_platform_verifier::ConfigVerifierExt;
-use tokio::task::JoinHandle;
+use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
-use tokio_postgres::{Client, Config, NoTls};
-use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::error::explain;
 use crate::{Error, Result};
 
-/// They are all tried at once, since one that has failed may never answer.
-pub struct Hosts(Vec<(Config, Box<dyn Connect>)>);
-
-impl Hosts {
-    pub fn new(url: &str) -> Result<Self> {
-        let with_connector = |config: Config| {
-            if config.get_ssl_mode() == SslMode::Disable {
-                return Ok((config, Box::new(ConfigConnectImpl { tls: NoTls }) as Box<dyn Connect>));
-            }
-            let tls = rustls::ClientConfig::with_platform_verifier()
-                .map_err(|cause| Error::Setup(format!("cannot load the system's certificates: {cause}")))?;
-            Ok((config, Box::new(ConfigConnectImpl { tls: MakeRustlsConnect::new(tls) })))
-        };
-        parse(url)?.into_iter().map(with_connector).collect::<Result<_>>().map(Self)
-    }
-}
-
-impl Connect for Hosts {
-    fn connect(&self, _: &Config) -> BoxFuture<'_, Result<(Client, JoinHandle<()>), tokio_postgres::Error>> {
-        let tries = self.0.iter().map(|(config, connector)| connector.connect(config));
-        select_ok(tries).map_ok(|(connection, _)| connection).boxed()
-    }
-}
-
 /// One for each host, so at least one.
-fn parse(url: &str) -> Result<Vec<Config>> {
+pub fn parse(url: &str) -> Result<Vec<Config>> {
     let rest = url.strip_prefix("postgres://").or(url.strip_prefix("postgresql://"));
     let rest = rest.ok_or_else(|| wrong("is not a PostgreSQL address"))?;
     let (user, rest) = rest.split_at(rest.find('@').map_or(0, |at| at + 1));

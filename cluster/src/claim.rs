@@ -57,9 +57,10 @@ impl Cluster {
             return Ok(());
         }
         Err(Error::Setup(
-            "the object store belongs to another copy of this database, or to a later state of it. If this one is to \
-             replace that, stop the other's nodes, run `UPDATE firetrident.state SET claims_bucket = true` in this \
-             one, and start a node. To try a copy out, use `ft migrate --to embedded`"
+            "the object store belongs to another copy of this database, or to a later state of it. If this is an old \
+             primary, stop it. If it is to replace the other, stop the other's nodes, run \
+             `UPDATE firetrident.state SET claims_bucket = true` in this one, and start a node. To try a copy out, \
+             use `ft migrate --to embedded`"
                 .into(),
         ))
     }

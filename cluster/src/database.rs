@@ -8,31 +8,24 @@ use tokio::time::timeout;
 use tokio_postgres::Row;
 use tokio_postgres::types::ToSql;
 
-use crate::address::Hosts;
 use crate::error::explain;
+use crate::hosts::Hosts;
 use crate::{Error, Result, block_on};
 
 pub type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
 
-/// Nothing is acknowledged before it is durable, whatever the server's own defaults are. And a statement that has been
-/// given up on does not keep its connection for as long as a lock is held.
-const SESSION: &str = "
-    SET search_path = firetrident;
-    SET default_transaction_isolation = 'read committed';
-    SET idle_in_transaction_session_timeout = '60s';
-    SET lock_timeout = '10s';
-    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
-    DO $$ BEGIN IF to_regproc('note_restart') IS NOT NULL THEN PERFORM note_restart(); END IF; END $$";
-
 pub struct Database(Pool);
 
 impl Database {
-    pub fn new(url: &str, connections: usize) -> Result<Self> {
-        let manager = Manager::from_connect(Default::default(), Hosts::new(url)?, Default::default());
-        let set_up = Hook::async_fn(|client, _| {
-            Box::pin(async { client.batch_execute(SESSION).await.map_err(HookError::Backend) })
+    pub fn new(hosts: Hosts, connections: usize) -> Result<Self> {
+        let manager = Manager::from_connect(Default::default(), hosts.clone(), Default::default());
+        let is_current = Hook::sync_fn(move |_, metrics| {
+            hosts
+                .has_not_moved_since(metrics.created)
+                .then_some(())
+                .ok_or(HookError::message("it is to an earlier server"))
         });
-        let pool = Pool::builder(manager).max_size(connections).post_create(set_up).build();
+        let pool = Pool::builder(manager).max_size(connections).pre_recycle(is_current).build();
         pool.map(Self).map_err(|cause| Error::Database(cause.to_string()))
     }
 
@@ -48,11 +41,6 @@ impl Database {
             }
             outcome
         })
-    }
-
-    /// Closes those that are idle, which may lead to a server that is no more.
-    pub fn reconnect(&self) {
-        self.0.retain(|_, _| false);
     }
 
     /// One statement, and so one transaction.

@@ -97,8 +97,9 @@ impl Journal for Rows {
     fn cut(&mut self) -> githost::Result<Discard> {
         let (Lease { cluster, colony, epoch }, end) =
             (self.lease.clone().ok_or(Error::NotWriter)?, self.next as i64);
-        // The epoch spares the frames of a later colony of the same name.
-        let discard = "DELETE FROM frames WHERE colony = $1 AND sequence < $2 AND epoch <= $3";
+        // Fenced, since after a failover the snapshot that holds these frames may be gone.
+        let discard = "DELETE FROM frames USING colonies
+            WHERE name = $1 AND colonies.epoch = $3 AND colony = name AND sequence < $2";
         Ok(Box::new(move || Ok(cluster.0.database.execute(discard, &[&colony, &end, &epoch.0])?)))
     }
 }

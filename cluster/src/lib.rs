@@ -11,6 +11,7 @@ mod claim;
 mod database;
 mod error;
 mod garbage;
+mod hosts;
 mod journal;
 mod lease;
 mod membership;
@@ -60,8 +61,8 @@ impl Cluster {
     pub fn connect(database: &str, objects: &str, garbage_delay: Duration) -> Result<Self> {
         /// How many colonies can commit at once.
         const CONNECTIONS: usize = 16;
-        let (lookout, bucket) = (Database::new(database, 2)?, Bucket::new(objects)?);
-        let database = Database::new(database, CONNECTIONS)?;
+        let (hosts, bucket) = (hosts::Hosts::new(database)?, Bucket::new(objects)?);
+        let (lookout, database) = (Database::new(hosts.clone(), 2)?, Database::new(hosts, CONNECTIONS)?);
         schema::upgrade(&database)?;
 
         let cluster = Self(Arc::new(Inner {

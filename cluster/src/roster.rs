@@ -29,11 +29,11 @@ pub struct Place {
 
 /// One run of one database server. The next may lack the last commits of this one, so all is then read again.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Era(pub(crate) i64);
+pub struct Era(pub i64);
 
 #[derive(Default)]
 pub struct Roster {
-    era: Era,
+    pub era: Era,
     placements: i64,
     pub nodes: Vec<Node>,
     pub colonies: BTreeMap<String, Place>,
@@ -110,9 +110,6 @@ impl Cluster {
             [0, 1, 2, 3].map(|at| state.first().map_or(0, |row| row.get::<_, i64>(at)));
         let (era, known) = (Era(era), self.roster().placements);
         let is_new_era = era != self.roster().era;
-        if is_new_era {
-            self.0.database.reconnect();
-        }
         if is_new_era || placements != known || counts_nodes {
             // A count that has gone back is that of a database restored from a backup.
             let since = if is_new_era || placements < known { 0 } else { known };

@@ -41,7 +41,9 @@ def free_port() -> int:
 
 
 class Postgres:
-    def __init__(self, folder: Path) -> None:
+    """With `copied`, it is that server as of now, as a replica is that has just been promoted."""
+
+    def __init__(self, folder: Path, copied: "Postgres | None" = None) -> None:
         self.folder, self.port = folder, free_port()
         self.url = f"postgres://ft@127.0.0.1:{self.port}"
         # It refuses to run as root.
@@ -49,7 +51,10 @@ class Postgres:
         folder.mkdir()
         if self.user:
             shutil.chown(folder, self.user)
-        self.run("initdb", "--username=ft", "--auth=trust", "--no-sync", "--no-instructions")
+        if copied:
+            self.run("pg_basebackup", "--dbname", copied.url, "--checkpoint=fast", "--no-sync")
+        else:
+            self.run("initdb", "--username=ft", "--auth=trust", "--no-sync", "--no-instructions")
         self.set(f"port = {self.port}", "listen_addresses = '127.0.0.1'", "unix_socket_directories = ''")
         # After a crash it would otherwise sync each file of every test's database.
         self.set("max_connections = 300", "recovery_init_sync_method = syncfs")
@@ -127,10 +132,10 @@ class Seaweed:
 
 
 @contextlib.contextmanager
-def running_postgres() -> Iterator[Postgres]:
+def running_postgres(copied: Postgres | None = None) -> Iterator[Postgres]:
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
-        postgres = Postgres(Path(folder, "postgres"))
+        postgres = Postgres(Path(folder, "postgres"), copied)
         try:
             yield postgres
         finally:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import pytest
 
 from nodes import FT, Node, Site
-from stores import eventually
+from stores import Proxy, eventually, running_postgres
 
 CLAIM = "UPDATE state SET claims_bucket = true"
 
@@ -23,27 +23,51 @@ def alone(tmp_path, stores, own_postgres) -> Iterator[Site]:
     site.close()
 
 
-def test_after_a_failover_that_loses_commits_all_nodes_go_by_what_is_left(alone):
-    nodes, postgres = alone.add_nodes(3), alone.postgres
+def test_after_a_failover_that_loses_commits_all_nodes_go_by_what_is_left_and_never_go_back(alone):
+    old, spare = alone.postgres, Proxy(0)
+    alone.flags[1] = alone.flags[1].replace("@", f"@127.0.0.1:{spare.port},")
+    nodes = alone.add_nodes(3)
     token = alone.colony(nodes[0])
     tip = nodes[0].tip()
-    postgres.crash()
-    alone.run("cp", "--archive", postgres.folder / "data", postgres.folder / "replica")
-    postgres.start()
-    eventually(lambda: nodes[0].propose(token, "lost.txt").get("commit"))
-    lost = [nodes[0].ft("token", "create", "demo", "--name", name, "--role", "reader") for name in ("bo", "cy")]
-    assert tip not in [node.tip() for node in nodes]
+    with running_postgres(old) as new:
+        nodes[0].propose(token, "lost.txt")
+        lost = [nodes[0].ft("token", "create", "demo", "--name", name, "--role", "reader") for name in ("bo", "cy")]
+        assert tip not in [node.tip() for node in nodes]
 
-    postgres.crash()
-    shutil.rmtree(postgres.folder / "data")
-    (postgres.folder / "replica").rename(postgres.folder / "data")
-    postgres.start()
-    eventually(lambda: all(node.request("/health")[0] == 200 for node in nodes))
-    assert [node.tip() for node in nodes] == [tip] * 3
-    commit = eventually(lambda: nodes[1].propose(token, "next.txt").get("commit"))
-    assert [alone.run("git", "rev-list", "HEAD", cwd=node.clone()).split() for node in nodes] == [[commit, tip]] * 3
-    nodes[2].ft("token", "revoke", "demo", "--name", "al")
-    assert {node.request("/api/colonies/demo", token=it)[0] for node in nodes for it in (token, *lost)} == {401}
+        def health() -> set[int]:
+            return {node.request("/health")[0] for node in nodes}
+
+        def admitted() -> set[int]:
+            return {node.request("/api/colonies/demo", token=it)[0] for node in nodes for it in (token, *lost)}
+
+        old.crash()
+        spare.target = new.port
+        eventually(lambda: health() == {200})
+        assert [node.tip() for node in nodes] == [tip] * 3
+        commit = eventually(lambda: nodes[1].propose(token, "next.txt").get("commit"))
+        assert [alone.run("git", "rev-list", "HEAD", cwd=node.clone()).split() for node in nodes] == [[commit, tip]] * 3
+        nodes[2].ft("token", "revoke", "demo", "--name", "al")
+        assert admitted() == {401}
+
+        old.start()
+        spare.go_down()
+        assert admitted() == {503}
+        spare.is_down = False
+        eventually(lambda: health() == {200})
+        assert admitted() == {401} and [node.tip() for node in nodes] == [commit] * 3
+
+
+def test_a_node_on_a_fresh_physical_copy_lands_nothing_on_the_original(alone):
+    (original,) = alone.add_nodes(1)
+    token = alone.colony(original)
+    tip = original.tip()
+    # These two keep the copy fresh, however long it takes to start.
+    alone.sql("UPDATE nodes SET lease = '1 hour'")
+    with running_postgres(alone.postgres) as copy:
+        copy.sql(alone.name, "UPDATE state SET marks = 2000")
+        node = Node(alone, "copy", ["--database", f"{copy.url}/{alone.name}", *alone.flags[2:]]).start()
+        assert "different database servers" in node.propose(token, "drill.txt")["error"]["message"]
+    assert original.tip() == tip
 
 
 def test_a_host_that_never_answers_is_passed_over(empty):

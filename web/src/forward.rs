@@ -3,7 +3,7 @@
 use axum::Router;
 use axum::body::{Body, HttpBody};
 use axum::extract::{Request, State};
-use axum::http::{HeaderMap, HeaderValue, Method, header};
+use axum::http::{HeaderMap, Method, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
@@ -16,9 +16,6 @@ use serde_json::Value;
 use service::{Peer, Service};
 
 use crate::call::{read_body, refusal};
-
-/// On a request that has been passed on, which never is again.
-const FORWARDED: &str = "ft-forwarded";
 
 /// A server with its own storage gets its routes back as they are.
 pub fn in_cluster(routes: Router, service: &Service) -> Router {
@@ -42,7 +39,7 @@ async fn direct(State(service): State<Service>, mut request: Request, next: Next
     let is_git = request.uri().path().starts_with("/git/");
     let answer = async {
         service.refresh().await?;
-        let colony = if request.headers().contains_key(FORWARDED) {
+        let colony = if service.is_passed_on(request.headers())? {
             None
         } else {
             writing_colony(&mut request).await?
@@ -100,7 +97,7 @@ async fn forward(peer: Peer, request: Request) -> Result<Response, Problem> {
         .iter()
         .any(|name| parts.headers.contains_key(name));
     drop_hop_headers(&mut parts.headers);
-    parts.headers.insert(FORWARDED, HeaderValue::from_static("1"));
+    parts.headers.extend(peer.headers.clone());
     let mut request = peer.http.request(parts.method, url).headers(parts.headers);
     if has_body {
         request = request.body(reqwest::Body::wrap_stream(body.into_data_stream()));

@@ -167,10 +167,9 @@ impl Yaml {
         // For each open mapping, its keys and values so far. What is no scalar is empty, and a sequence has none.
         let (mut anatomy, mut open) = (Anatomy::default(), Vec::<Option<Vec<String>>>::new());
         for event in saphyr_parser::Parser::new_from_str(text.trim_start_matches('\u{feff}')) {
-            let (event, _) = event.map_err(|fault| Flaw::Syntax {
-                line: fault.marker().line(),
-                message: fault.info().into(),
-                count: None,
+            let (event, _) = event.map_err(|fault| match fault.info() {
+                "recursion limit exceeded" => Flaw::TooDeep,
+                message => Flaw::Syntax { line: fault.marker().line(), message: message.into(), count: None },
             })?;
             let node = match event {
                 Event::MappingStart(..) | Event::SequenceStart(..)

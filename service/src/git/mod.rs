@@ -70,6 +70,7 @@ impl wire::Hooks for Service {
             ),
             gone: Box::pin(peer.gone()),
             http: peer.http,
+            headers: peer.headers,
         })
     }
 

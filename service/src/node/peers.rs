@@ -6,6 +6,7 @@ use cluster::NodeId;
 use colony::{AgentName, ColonyName, ErrorBody, Problem, ProblemKind};
 use githost::ObjectId;
 use githost::wire::Credential;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use ssh_key::PublicKey;
@@ -19,6 +20,8 @@ use crate::tools::{Arguments, Tool};
 pub struct Peer {
     pub url: String,
     pub http: reqwest::Client,
+    /// For every request to it.
+    pub headers: HeaderMap,
     pub(super) id: NodeId,
     node: Arc<Node>,
 }
@@ -38,13 +41,20 @@ pub enum PeerCall {
 
 impl Node {
     pub(super) fn peer(self: &Arc<Self>, other: cluster::Node) -> Peer {
-        Peer { url: other.url, id: other.id, http: self.http.clone(), node: self.clone() }
+        let headers = HeaderMap::from_iter([(Peer::HEADER, self.era())]);
+        Peer { url: other.url, id: other.id, http: self.http.clone(), headers, node: self.clone() }
+    }
+
+    fn era(&self) -> HeaderValue {
+        self.cluster.roster().era.0.into()
     }
 }
 
 impl Peer {
     /// Where a node takes [`PeerCall`]s.
     pub const PATH: &str = "/peer/1";
+    /// On a request from another node, which is never passed on again.
+    const HEADER: HeaderName = HeaderName::from_static("ft-era");
 
     /// Ends once its lease has, so that nobody goes on waiting for a node that is frozen or cut off.
     pub fn gone(&self) -> impl Future<Output = ()> + Send + use<> {
@@ -65,7 +75,11 @@ impl Peer {
     }
 
     pub(super) fn request(&self, call: &PeerCall) -> reqwest::RequestBuilder {
-        self.http.post(format!("{}{}", self.url, Self::PATH)).bearer_auth(&self.node.secret).json(call)
+        self.http
+            .post(format!("{}{}", self.url, Self::PATH))
+            .headers(self.headers.clone())
+            .bearer_auth(&self.node.secret)
+            .json(call)
     }
 
     pub(crate) async fn call(&self, call: PeerCall) -> Result<Value, Problem> {
@@ -103,6 +117,17 @@ impl Service {
         let other =
             node.cluster.roster().node_for(colony).filter(|other| other.id != node.cluster.me())?.clone();
         Some(node.peer(other))
+    }
+
+    /// Whether another node has sent the request. One that runs on a copy of the database is refused.
+    pub fn is_passed_on(&self, headers: &HeaderMap) -> Result<bool, Problem> {
+        match headers.get(Peer::HEADER).zip(self.0.node.as_ref()) {
+            Some((era, node)) if *era != node.era() => {
+                Err(Problem::new(ProblemKind::Unavailable, "two nodes are on different database servers")
+                    .then("try again shortly"))
+            }
+            era => Ok(era.is_some()),
+        }
     }
 
     pub fn require_peer(&self, credential: &Credential) -> Result<(), Problem> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use cluster::NodeId;
+use colony::ErrorBody;
 use config::limits;
 use reqwest::StatusCode;
 use serde_json::Value;
@@ -54,7 +55,10 @@ impl Peer {
     async fn is_at_its_url(&self) -> Option<bool> {
         match self.request(&PeerCall::Name).timeout(2 * limits::NODE_LEASE).send().await {
             Err(error) => error.is_connect().then_some(false),
-            Ok(response) if response.status() == StatusCode::SERVICE_UNAVAILABLE => None,
+            Ok(response) if response.status() == StatusCode::SERVICE_UNAVAILABLE => {
+                // A proxy before it can say that too.
+                response.json::<ErrorBody>().await.is_err().then_some(false)
+            }
             Ok(response) => Some(response.json().await.is_ok_and(|name: i64| name == self.id.0)),
         }
     }
