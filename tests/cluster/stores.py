@@ -105,7 +105,9 @@ class Seaweed:
     def is_ready(self) -> bool:
         assert self.process.poll() is None, (self.folder / "log").read_text()[-2000:]
         try:
-            OPENER.open(urllib.request.Request(f"{self.filer}/ready", b"yes" * 1000, method="PUT"), timeout=10)
+            # After its first upload it takes none for about 20 s, while it makes more volumes.
+            for name in ("first", "second"):
+                self.write(name, b"yes" * 1000)
             socket.create_connection(("127.0.0.1", self.port)).close()
         except OSError:
             return False
