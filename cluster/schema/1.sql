@@ -57,7 +57,6 @@ CREATE TABLE tenures (
 CREATE TABLE frames (
     colony text,
     sequence bigint,
-    epoch bigint NOT NULL,
     content bytea NOT NULL,
     PRIMARY KEY (colony, sequence)
 );

@@ -79,8 +79,8 @@ impl Journal for Rows {
     fn append(&mut self, sequence: u64, frame: &[u8]) -> githost::Result<()> {
         const SLOWEST_BYTES_A_SECOND: u64 = 4 << 20;
         let append = "WITH moved AS (
-                UPDATE colonies SET next_frame = $3::bigint + 1 WHERE name = $1 AND epoch = $2 AND next_frame = $3 RETURNING name, epoch
-            ) INSERT INTO frames SELECT name, $3, epoch, $4 FROM moved RETURNING true";
+                UPDATE colonies SET next_frame = $3::bigint + 1 WHERE name = $1 AND epoch = $2 AND next_frame = $3 RETURNING name
+            ) INSERT INTO frames SELECT name, $3, $4 FROM moved RETURNING true";
         let lease = self.lease.take().ok_or(Error::NotWriter)?;
         let patience =
             limits::DATABASE_WAIT + Duration::from_secs(frame.len() as u64 / SLOWEST_BYTES_A_SECOND);
@@ -99,7 +99,7 @@ impl Journal for Rows {
             (self.lease.clone().ok_or(Error::NotWriter)?, self.next as i64);
         // Fenced, since after a failover the snapshot that holds these frames may be gone.
         let discard = "DELETE FROM frames USING colonies
-            WHERE name = $1 AND colonies.epoch = $3 AND colony = name AND sequence < $2";
+            WHERE name = $1 AND epoch = $3 AND colony = name AND sequence < $2";
         Ok(Box::new(move || Ok(cluster.0.database.execute(discard, &[&colony, &end, &epoch.0])?)))
     }
 }
